@@ -1,0 +1,198 @@
+"""Reduces one tool call and its result to the fingerprints that the loop rules compare.
+
+Only the two ends of a long result are read, so two results of about the same length that differ
+only in the middle count as the same.
+"""
+
+import json
+import re
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+
+END_CHARS = 2000  # read from each end of a result
+END_LINES = 3  # at each end of a result, where a tool states its outcome
+LINE_CHARS = 300  # searched in one line or command
+
+# What differs between two runs of the same thing. Each pattern starts with a literal or a digit,
+# which lets `re` skip ahead: one pattern of alternatives is several times slower.
+_NOISE = (
+    re.compile(r"0x[0-9a-fA-F]{6,16}"),
+    re.compile(r"/(?:tmp|var/folders/[\w+]{2}/[\w+]{1,40}/T)/[\w.-]{1,80}(?:/pytest-\d{1,9})?"),
+    re.compile(r"pid[ =:]{1,3}\d{1,9}"),
+    re.compile(r"PID[ =:]{1,3}\d{1,9}"),
+    re.compile(
+        r"[0-9](?<![\w.][0-9])[0-9]{0,8}+"
+        r"(?:(?:\.\d{1,9})? ?(?:[mµn]?s|secs?|seconds?)\b"
+        r"|(?:-\d\d-\d\d[T ]\d\d)?:\d\d:\d\d(?:[.,]\d{1,9})?)"
+    ),
+)
+# An edit moves a failure to another line without changing it.
+_LINE_NUMBER = re.compile(r"(?<=line )\d+|(?<=\w:)\d+(?::\d+)?|\(\d+,\d+\)")
+# How tools report a failure, as opposed to how source code or prose mentions one.
+_ERROR = re.compile(
+    r"(?:Error|Exception|Failure|ERROR|\berror|\bfatal|\bpanic)(?:\[\w{1,9}\]| [A-Z]{1,4}\d{1,5})?: \S"
+    r"|\bFAIL(?:ED|URE)?\b"
+    r"|\b[1-9]\d{0,5} (?:failed|failing|errors?)\b"
+    r"|: (?:command not found|No such file or directory|Permission denied)"
+)
+_ERROR_HINTS = ("rror", "ail", "AIL", "ERROR", "xception", "fatal", "panic", "found", "No such", "denied")
+_TALLY = re.compile(r"\b\d{1,6} (?:pass|fail|error)")
+# What Pi's shell adds to a result. Alone, it is how `grep` or `test` answers "no".
+_EXIT_STATUS = ("Command exited with code", "(no output)")
+
+_SLEEP = re.compile(r"(?:^|[;&|\n]|\bdo )\s*(?:sleep|wait|Start-Sleep)\b")
+_STATUS_COMMAND = re.compile(
+    r"(?:cd [^;&]+(?:&&|;) ?)?"
+    r"(?:(?:tail|watch|ps|pgrep|jobs|squeue|qstat|journalctl|kill -0|kubectl get|gh run|gh pr checks)\b"
+    r"|(?!git )(?:[\w-]+ ){1,2}(?:status|logs|ps)(?: |$))"
+)
+_LOG_FILE = re.compile(r"(?:(?:cat|grep|wc|ls) [^;&>]*|\S*)\.(?:log|out)\b")
+_WAITING_TOOL = re.compile(r"sleep|wait|poll|yield|status|output", re.IGNORECASE)
+_STILL_RUNNING = re.compile(
+    r"\b(?:still running|in[ _]progress)\b"
+    r"|(?:^|\b(?:status|state|is)\W{1,4})(?:running|pending|queued)\W*?(?:$|,)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One replacement in a file, as fingerprints."""
+
+    before: str | None  # None when the whole file is written
+    after: str
+    only_adds: bool = False  # every line that was there is still there
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One tool call and its result. `label` and `error` are for people; the rest is for comparing."""
+
+    call_entry: str
+    result_entry: str
+    tool: str
+    label: str  # the command or the path, shortened; empty when the call has neither
+    error: str  # the line that best states the failure; empty when there is none
+    target: str  # what was acted on: the command, the path, or else all the arguments
+    action: str
+    result: str
+    failure: str | None  # the same for two results that fail in the same way
+    waiting: bool  # the step sleeps, or checks on something that is running
+    changes: tuple[Change, ...]
+
+
+def step(
+    call_entry: str, result_entry: str, tool: str, arguments: dict[str, Any], result: str, is_error: bool
+) -> Step:
+    """Fingerprint a tool call and its result. `arguments` may be JSON of any shape."""
+    fields = arguments if isinstance(arguments, dict) else {"arguments": arguments}
+    command = _string(fields, "command", "cmd").strip()
+    path = _string(fields, "path", "file_path")
+    action = _action(tool, fields, command)
+
+    text = _denoised(_ends(result))
+    lines = [line[:LINE_CHARS] for line in map(str.strip, text.split("\n")) if line]
+    lines = [line for line in lines if not line.startswith(_EXIT_STATUS)]
+    # A file that `read` returns may well quote errors.
+    failed = is_error or (tool != "read" and any(map(_reports_error, _outcome(lines))))
+    error, failure = _failure(tool, lines) if failed and lines else ("", None)
+    unread_hundreds = max(0, len(result) - 2 * END_CHARS) // 100  # coarse, as timings vary in length
+
+    return Step(
+        call_entry=call_entry,
+        result_entry=result_entry,
+        tool=_shortened(tool, 40),
+        label=_shortened(command or path, 80),
+        error=_shortened(error, 120),
+        target=_fingerprint(path) if path and not command else action,
+        action=action,
+        result=_fingerprint(f"{is_error} {unread_hundreds} {text}"),
+        failure=failure,
+        waiting=_is_waiting(tool, command or path, lines),
+        changes=_changes(fields) if path and not failed else (),
+    )
+
+
+def _action(tool: str, fields: dict[str, Any], command: str) -> str:
+    """A longer timeout or a new description does not make a command a different action."""
+    essential = {key: value for key, value in fields.items() if key not in ("timeout", "description")}
+    try:
+        arguments = json.dumps({**essential, "command": command} if command else fields, sort_keys=True)
+    except (RecursionError, TypeError, ValueError):
+        arguments = command
+    return _fingerprint(f"{tool} {arguments}")
+
+
+def _ends(result: str) -> str:
+    if len(result) <= 2 * END_CHARS:
+        return result
+    head, tail = result[:END_CHARS], result[-END_CHARS:]
+    # Whole lines, so that a timing one digit longer does not move the cut.
+    return (head.rpartition("\n")[0] or head) + "\n" + (tail.partition("\n")[2] or tail)
+
+
+def _denoised(text: str) -> str:
+    for pattern in _NOISE:
+        text = pattern.sub("…", text)
+    return text
+
+
+def _outcome(lines: list[str]) -> list[str]:
+    return lines[:END_LINES] + lines[END_LINES:][-END_LINES:]
+
+
+def _reports_error(line: str) -> bool:
+    return any(map(line.__contains__, _ERROR_HINTS)) and _ERROR.search(line) is not None
+
+
+def _failure(tool: str, lines: list[str]) -> tuple[str, str]:
+    """The line to quote, and a signature that changes when the errors or the tally of tests change."""
+    suspects = [line for line in lines if "rror" in line or "ail" in line or "AIL" in line or "pass" in line]
+    errors = (line for line in reversed(lines) if _reports_error(line) and not _TALLY.search(line))
+    fallback = next(filter(_reports_error, suspects), lines[-1])
+    signature = "\n".join([tool, *suspects, *lines[-END_LINES:]])
+    return next(errors, fallback), _fingerprint(_LINE_NUMBER.sub("", signature))
+
+
+def _is_waiting(tool: str, subject: str, lines: list[str]) -> bool:
+    subject = subject[:LINE_CHARS]
+    return bool(
+        _WAITING_TOOL.search(tool[:LINE_CHARS])
+        or _SLEEP.search(subject)
+        or _STATUS_COMMAND.match(subject)
+        or _LOG_FILE.match(subject)
+        or (len(lines) <= 2 * END_LINES and any(map(_STILL_RUNNING.search, lines)))
+    )
+
+
+def _changes(fields: dict[str, Any]) -> tuple[Change, ...]:
+    if isinstance(content := fields.get("content"), str):
+        return (Change(None, _fingerprint(content)),)
+    edits = fields.get("edits")
+    changes = []
+    for edit in [fields, *(edits if isinstance(edits, list) else [edits])]:
+        if isinstance(edit, dict):
+            old = _string(edit, "oldText", "old_string", "old_str")
+            new = _string(edit, "newText", "new_string", "new_str")
+            if old != new:
+                only_adds = set(old.splitlines()) < set(new.splitlines())
+                changes.append(Change(_fingerprint(old), _fingerprint(new), only_adds))
+    return tuple(changes)
+
+
+def _string(fields: dict[str, Any], *names: str) -> str:
+    for name in names:
+        if isinstance(value := fields.get(name), str):
+            return value
+    return ""
+
+
+def _shortened(text: str, limit: int) -> str:
+    """One line of valid Unicode, of at most `limit` characters."""
+    line = " ".join(text[:LINE_CHARS].split()).encode(errors="replace").decode()
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def _fingerprint(text: str) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()
