@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test lint bench lock schema
+
+demo: .venv/.runtime
+	@$(BIN)/python examples/demo.py
+
+test: lint
+	$(BIN)/pytest -n 3
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks
+
+schema: .venv/.dev
+	$(BIN)/python -m contemplator_events.schema > events/schema.json
+
+LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --generate-hashes \
+	--no-header --no-annotate
+
+lock:
+	$(LOCK) --extra dev -o requirements-dev.lock
+	$(LOCK) -c requirements-dev.lock -o requirements.lock
+
+.venv/.runtime: requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "contemplator needs Python 3.11 or newer: run make PYTHON=/path/to/python")'
+	@echo "Installing into .venv; this takes a minute or two, once." >&2
+	@$(PYTHON) -m venv .venv
+	@$(INSTALL) --require-hashes --no-deps -r requirements.lock
+	@$(INSTALL) --no-deps -e .
+	@touch $@
+
+.venv/.dev: .venv/.runtime requirements-dev.lock
+	@$(INSTALL) --require-hashes --no-deps -r requirements-dev.lock
+	@touch $@

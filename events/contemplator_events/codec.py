@@ -1,0 +1,66 @@
+"""Events as JSON: written without their defaults, and upcast on read."""
+
+import json
+from collections.abc import Callable
+from functools import cache, reduce
+from operator import or_
+from typing import Annotated, Any, get_args
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from contemplator_events import conversation, results, work
+from contemplator_events.errors import UnreadableEvent
+from contemplator_events.records import Event
+
+TYPES: dict[str, type[Event]] = {
+    member.model_fields["type"].default: member
+    for module in (conversation, results, work)
+    for member in vars(module).values()
+    if isinstance(member, type)
+    and issubclass(member, Event)
+    and not member.model_fields["type"].is_required()
+}
+
+# (type, version) -> a function that gives the same event in the next version.
+UPCASTERS: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {}
+
+
+@cache
+def adapter() -> TypeAdapter[Event]:
+    union: Any = reduce(or_, TYPES.values())
+    return TypeAdapter(Annotated[union, Field(discriminator="type")])
+
+
+def encode(event: Event) -> bytes:
+    body = event.__pydantic_serializer__.to_json(event, exclude_defaults=True)
+    head = b'{"type":"%b","v":%d' % (event.type.encode(), event.v)
+    return head + (b"}" if body == b"{}" else b"," + body[1:])
+
+
+def decode(data: bytes | str) -> Event:
+    """The message of an UnreadableEvent continues a sentence that names the event."""
+    try:
+        return adapter().validate_json(data)
+    except ValidationError:
+        return _upcast(data)
+
+
+def _upcast(data: bytes | str) -> Event:
+    try:
+        fields = json.loads(data)
+        name, version = fields["type"], fields["v"]
+        if name not in TYPES or version > max(get_args(TYPES[name].model_fields["v"].annotation)):
+            raise UnreadableEvent(
+                f"({name!r}, version {version}) was written by a newer release: "
+                "upgrade contemplator to read it"
+            )
+        while step := UPCASTERS.get((name, version)):
+            version += 1
+            fields = {**step(fields), "v": version}
+        return adapter().validate_json(json.dumps(fields))
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"][1:]))
+        raise UnreadableEvent(f"is damaged: {field}: {first['msg']}") from None
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise UnreadableEvent("is damaged: it is not a JSON object with a type and a version") from None

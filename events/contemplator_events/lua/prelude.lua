@@ -1,0 +1,40 @@
+-- Shared by every script. P is the key prefix, and NAME is "session:ID" or "project:ID".
+--
+--   P:stream:NAME       stream  the events, with ids 0-1, 0-2, ...; never trimmed
+--   P:seen:NAME         set     the idempotency keys of those events
+--   P:meta:NAME         hash    epoch; queue; marks (times marked due); tokens and micro_usd spent
+--   P:lease:ROLE:NAME   string  the token of the worker that holds the job, or "" while it is queued
+--   P:streams           zset    NAME by the time of a client's last append
+--   P:due:QUEUE         zset    NAME by the time when it should next be looked at
+--   P:wake:QUEUE        list    holds one item when a mark is new; sweepers block on it
+--   P:workers:QUEUE     zset    worker ids by the time when they count as gone
+--   P:budget:DAY        string  tokens spent on that UTC day under this prefix
+--
+-- Key names are built here and not passed as KEYS, so Redis Cluster cannot run these scripts.
+local prefix = ARGV[1]
+
+local function key(kind, name)
+  return prefix .. ':' .. kind .. ':' .. name
+end
+
+local function now()
+  local time = redis.call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
+-- Mark a stream due. A queue other than "" takes the stream over.
+local function mark(name, queue)
+  local meta = key('meta', name)
+  local current = redis.call('HGET', meta, 'queue')
+  if queue == '' then
+    queue = current
+  elseif queue ~= current then
+    if current then redis.call('ZREM', key('due', current), name) end
+    redis.call('HSET', meta, 'queue', queue)
+  end
+  if not queue then return end
+  redis.call('HINCRBY', meta, 'marks', 1)
+  redis.call('ZADD', key('due', queue), 'LT', now(), name)
+  if redis.call('LLEN', key('wake', queue)) == 0 then redis.call('RPUSH', key('wake', queue), 1) end
+end
+
