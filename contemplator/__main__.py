@@ -1,0 +1,3 @@
+from contemplator.cli import main
+
+main()

@@ -1,0 +1,59 @@
+"""The `contemplator` command. Results go to stdout; progress, warnings and errors go to stderr."""
+
+import io
+import os
+import sys
+from collections.abc import Callable
+
+import typer
+
+from contemplator.cli import operate, read, write
+from contemplator.cli.terminal import note
+from contemplator.text.lines import one_line
+from contemplator.version import VERSION
+from contemplator_events.errors import Error
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context, version: bool = typer.Option(False, "--version", help="Print the version.")
+) -> None:
+    """Durable memory and a second opinion for coding agents.
+
+    SESSION is a session's id, a unique prefix of one, or `last`.
+    """
+    if version or not context.invoked_subcommand:
+        print(VERSION if version else context.get_help())
+        raise typer.Exit
+
+
+_COMMANDS: list[Callable[..., None]] = [
+    write.ingest, read.sessions, read.status, read.view, read.search, read.recall, write.forget, write.reflect,
+    read.events, operate.worker, operate.doctor, operate.stop,
+]  # fmt: skip
+for _command in _COMMANDS:
+    # A query may start with a dash.
+    app.command(context_settings={"ignore_unknown_options": _command is read.search})(_command)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")  # the same bytes in every locale
+    try:
+        code = app(prog_name="contemplator", standalone_mode=False)
+        sys.stdout.flush()
+    except Error as error:
+        note(f"error: {one_line(str(error))}")
+        code = 1
+    except typer.TyperException as error:
+        note(f"error: {one_line(error.format_message())} (see --help)")
+        code = 2
+    except (KeyboardInterrupt, typer.Abort):
+        code = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 0
+    sys.exit(code)

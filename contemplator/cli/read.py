@@ -1,0 +1,140 @@
+"""The commands that only read."""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from contemplator import status as status_report
+from contemplator.cli.terminal import AsJson, SessionName, connect, note, opened, say, say_json
+from contemplator.search.terms import excerpt
+from contemplator.text.lines import brief, one_line, stamp, to_datetime, to_milliseconds
+from contemplator_events import codec
+from contemplator_events.conversation import EntryRecorded, SessionOpened
+from contemplator_events.errors import UnreadableEvent
+from contemplator_events.log import Log
+
+EXCERPT_CHARACTERS = 300
+
+
+def sessions(as_json: AsJson = False) -> None:
+    """List the sessions, the most recently written first."""
+    with connect() as client:
+        log = client._backend.log
+        rows = [_overview(log, session_id, at) for session_id, at in log.streams("session").items()]
+    if as_json:
+        return say_json(rows)
+    for row in rows:
+        when = stamp(to_milliseconds(row["written"]))
+        say(
+            f"{row['id']}  {when}  {row['events']:>7,} events  {one_line(row['cwd'])}  {row['title']}".rstrip()
+        )
+    if not rows:
+        note("There are no sessions yet. Start with `contemplator ingest`.")
+    return None
+
+
+def status(session: SessionName, as_json: AsJson = False) -> None:
+    """Show the pools, the backlog, each role's spend and its last error."""
+    with opened(session) as found:
+        state = found.status()
+    if as_json:
+        say_json(state)
+    else:
+        say(status_report.as_text(state))
+
+
+def view(
+    session: SessionName,
+    full: Annotated[
+        bool, typer.Option("--full", help="List every memory on the branch, with its state.")
+    ] = False,
+    leaf: Annotated[
+        str | None, typer.Option(metavar="ENTRY", help="Show the memory at another entry.")
+    ] = None,
+    abandoned: Annotated[
+        str | None, typer.Option(metavar="ENTRY", help="Show a branch that was left.")
+    ] = None,
+    cap: Annotated[int | None, typer.Option(metavar="TOKENS", help="Use another size limit.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the active memory, as the agent gets it at compaction."""
+    with opened(session) as found:
+        if full:
+            memories = found.memories()
+            return say_json(memories) if as_json else say("\n".join(map(str, memories)))
+        text = found.render_abandoned(abandoned, leaf, cap=cap) if abandoned else found.render(leaf, cap=cap)
+        return say_json({"id": found.id, "text": text}) if as_json else say(text)
+
+
+def search(
+    session: SessionName,
+    query: Annotated[list[str], typer.Argument(metavar="QUERY")],
+    conversation: Annotated[
+        bool, typer.Option("--conversation", help="Search the entries themselves.")
+    ] = False,
+    limit: Annotated[int, typer.Option(metavar="N")] = 8,
+    as_json: AsJson = False,
+) -> None:
+    """Search the memories, consumed ones too, or the conversation."""
+    words = " ".join(query)
+    with opened(session) as found:
+        if conversation:
+            passages = found.search_conversation(words, limit)
+            hits: list[Any] = list(passages)
+            lines = [
+                f"[{hit.id}] {stamp(to_milliseconds(hit.time))} {hit.speaker}: "
+                + one_line(excerpt(hit.text, words, EXCERPT_CHARACTERS))
+                for hit in passages
+            ]
+        else:
+            hits = list(found.search(words, limit))
+            lines = list(map(str, hits))
+    if as_json:
+        say_json(hits)
+    elif lines:
+        say("\n".join(lines))
+    else:
+        note("Nothing matches.")
+
+
+def recall(
+    session: SessionName, id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False
+) -> None:
+    """Print a memory with its links and its exact sources, or an entry."""
+    with opened(session) as found:
+        recalled = found.recall(id)
+    if as_json:
+        say_json(recalled)
+    else:
+        say(str(recalled))
+
+
+def events(
+    session: SessionName,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Changes nothing: the output is always JSON.")
+    ] = False,
+) -> None:
+    """Print the stored events as JSON Lines. Line N is the event at position N."""
+    with opened(session) as found:
+        position = 0
+        while page := found._backend.log.read(found._projector.stream, position).events:
+            sys.stdout.buffer.write(b"".join(event + b"\n" for event in page))
+            position += len(page)
+
+
+def _overview(log: Log, session_id: str, written: int) -> dict[str, Any]:
+    """A session's row, from its first few events."""
+    page = log.read(f"session:{session_id}", count=8)
+    row = {"id": session_id, "written": to_datetime(written), "events": page.length, "cwd": "", "title": ""}
+    for data in page.events:
+        try:
+            event = codec.decode(data)
+        except UnreadableEvent:
+            return row | {"title": "(unreadable: see its status)"}
+        if isinstance(event, SessionOpened):
+            row["cwd"] = event.cwd
+        elif isinstance(event, EntryRecorded) and event.role == "user" and len(str(row["title"])) < 12:
+            row["title"] = brief(event.text, 60)
+    return row

@@ -1,0 +1,91 @@
+"""The commands that add to a session."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from contemplator import status
+from contemplator.cli.terminal import ModelName, SessionName, connect, note, opened, progress, say, warn
+from contemplator.client import Client
+from contemplator.due import Job
+from contemplator.ingest import Intake
+from contemplator.ledger.ledger import Ledger
+from contemplator.pifiles.reader import latest_session_file
+from contemplator.session import Session
+from contemplator.text.lines import plural
+
+
+def ingest(
+    files: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...", show_default=False)] = None,
+    model: ModelName = None,
+    stepwise: Annotated[
+        bool, typer.Option("--stepwise", help="Publish a turn at a time, as in a live run.")
+    ] = False,
+) -> None:
+    """Publish Pi session files (by default your latest), wait for the agents, and print the memory."""
+    intakes = [(path, Intake.of_file(path, warn)) for path in files or [latest_session_file()]]
+    with connect(model=model) as client:
+        for path, intake in intakes:
+            session = client.session(intake.id)
+            with progress() as show:
+                show(f"publishing {path.name}")
+                added = (
+                    _publish_stepwise(client, intake, show) if stepwise else intake.publish(client.session)
+                )
+                session._request_observation()
+                _finish(session, show)
+            say(session.render())
+            note(f"{path.name}: {plural(added, 'new entry', 'new entries')} in session {session.id}")
+            _report(session)
+
+
+def forget(session: SessionName, id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+    """Retract a memory. It leaves the active memory and search, and can still be recalled."""
+    with opened(session) as found:
+        found.forget(id)
+        say(str(found.recall(id).memory))
+
+
+def reflect(
+    session: SessionName,
+    focus: Annotated[str, typer.Argument(help="What to keep in most detail.")] = "",
+    model: ModelName = None,
+) -> None:
+    """Run a summarizing pass over all active memories now, and print the memory."""
+    with opened(session, model=model) as found:
+        found.reflect(focus)
+        with progress() as show:
+            _finish(found, show)
+        say(found.render())
+        _report(found)
+
+
+def _publish_stepwise(client: Client, intake: Intake, show: Callable[[str], None]) -> int:
+    session = client.session(intake.id)
+    with session._projector.read() as ledger:
+        before = len(ledger.nodes)
+    for number, _ in enumerate(intake.publish_stepwise(client.session), 1):
+        show(f"turn {number}")
+        _finish(session, show, f"turn {number}: ")
+    with session._projector.read() as ledger:
+        return len(ledger.nodes) - before
+
+
+def _finish(session: Session, show: Callable[[str], None], prefix: str = "") -> None:
+    def tell(ledger: Ledger, jobs: list[Job]) -> None:
+        roles = ", ".join(job.role for job in jobs)
+        text = f"{prefix}{roles} at work; {ledger.current().backlog_tokens:,} tokens to observe"
+        failing = (job.role for job in jobs if ledger.work.health[job.role].attempts)
+        show(text + "".join(f"; retrying after: {ledger.work.errors[role].cause}" for role in failing))
+
+    session._until_idle(None, tell)
+
+
+def _report(session: Session) -> None:
+    state = session.status()
+    for trouble in status.troubles(state):
+        warn(trouble)
+    if state["roles"]["observer"]["state"] == "no model" and state["backlog"]["entries"]:
+        note("No model is set, so this is the digest. For a model's observations, add --model NAME.")

@@ -1,0 +1,70 @@
+"""The entries of a session, as a tree."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from contemplator_events.conversation import EntryRecorded
+from contemplator_events.records import ToolCall
+
+if TYPE_CHECKING:
+    from contemplator.ledger.pool import Line
+
+CALL_DISTANCE = 200  # the most entries between a call and its result
+READING_TOOLS = frozenset({"read"})
+WRITING_TOOLS = frozenset({"edit", "write"})
+
+
+class Node:
+    """An entry in its place. `total` counts the tokens to observe from the root down to it."""
+
+    __slots__ = ("depth", "entry", "line", "parent", "position", "total")
+
+    def __init__(self, entry: EntryRecorded, parent: "Node | None", position: int) -> None:
+        self.entry = entry
+        self.parent = parent
+        self.position = position
+        self.depth: int = parent.depth + 1 if parent else 0
+        self.total: int = (parent.total if parent else 0) + (0 if entry.own else entry.tokens)
+        self.line: Line | None = None  # its digest line, made when it is first needed
+
+    @property
+    def id(self) -> str:
+        return self.entry.id
+
+    def lineage(self) -> Iterator["Node"]:
+        """This node, its parent, and so on to the root."""
+        node: Node | None = self
+        while node:
+            yield node
+            node = node.parent
+
+    def call(self) -> "tuple[Node, ToolCall] | None":
+        """The call that this result answers. Call ids repeat in some sessions, so the nearest one counts."""
+        if self.entry.role == "tool":
+            for node in islice(self.lineage(), CALL_DISTANCE):
+                for call in node.entry.calls:
+                    if call.id == self.entry.call_id:
+                        return node, call
+        return None
+
+
+def path_of(call: ToolCall) -> str:
+    path = call.arguments.get("path") or call.arguments.get("file_path")
+    return path if isinstance(path, str) else ""
+
+
+def whole_text(entry: EntryRecorded) -> str:
+    """Everything in an entry as one text: thinking, words and tool calls."""
+    if not entry.calls and not entry.thinking:
+        return entry.text
+    parts = [f"(thinking) {entry.thinking}" if entry.thinking else "", entry.text]
+    for call in entry.calls:
+        arguments = (f"  {name}: {argument_text(value)}" for name, value in call.arguments.items())
+        parts += [f"(calls {call.name})", *arguments]
+    return "\n".join(filter(None, parts))
+
+
+def argument_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

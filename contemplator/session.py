@@ -1,0 +1,178 @@
+"""One session, as a program sees it."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from contemplator import clock, fork, recall, render, status, waiting
+from contemplator.backend import Backend
+from contemplator.due import Job, due
+from contemplator.entries import Entry, check_id
+from contemplator.ledger.ledger import Ledger, apply
+from contemplator.projector import Projector
+from contemplator.recall import Memory, Passage, Recall
+from contemplator.search.session import search_conversation, search_memories
+from contemplator.settings import MIN_CAP
+from contemplator.text.clean import clean
+from contemplator.text.lines import brief, to_datetime
+from contemplator.writer import Item, Writer
+from contemplator_events.conversation import MemoryRetracted, SessionOpened
+from contemplator_events.errors import BadInput, NotFound
+from contemplator_events.ids import random_id
+from contemplator_events.records import Event
+from contemplator_events.results import ObservationRequested, SummaryRequested
+from contemplator_events.work import RetryRequested
+
+MOST_FOCUS_CHARACTERS = 4000
+
+
+class Session:
+    """A conversation and its memory. Get one from `Client.session` or `Client.ingest`.
+
+    It is safe to use from several threads. Reads see the branch that ends at the current leaf.
+    """
+
+    def __init__(self, backend: Backend, session_id: str) -> None:
+        check_id("a session", session_id)
+        self.id = session_id
+        self._backend = backend
+        self._projector = Projector(backend.log, f"session:{session_id}", Ledger, apply)
+        self._writer = Writer(backend, self._projector)
+
+    def __repr__(self) -> str:
+        return f"Session({self.id!r})"
+
+    def publish(self, entries: Iterable[Entry]) -> int:
+        """Record entries, parents first, and return how many were new. The last new one is the leaf."""
+        given = list(entries)
+        if not all(isinstance(entry, Entry) for entry in given):
+            raise BadInput("publish takes a list of contemplator.Entry")
+        return self._writer.publish(given)
+
+    def move(self, leaf: str | None) -> None:
+        """Go to another entry of the tree, or to the place before the first one."""
+        self._writer.publish([], leaf=leaf)
+
+    def fork(self, session_id: str) -> "Session":
+        """A new session with the current branch and its memory, which is not paid for again."""
+        child = Session(self._backend, session_id)
+        with child._projector.read() as existing:
+            if existing.position:
+                raise BadInput(f"there is already a session {session_id!r}")
+        with self._projector.read() as ledger:
+            path = {node.id: node.entry for node in ledger.current().path}
+            items: list[Item] = [
+                Entry(**entry.model_dump(include=set(Entry.model_fields)), time=to_datetime(entry.at))
+                for entry in path.values()
+            ]
+            items += fork.inherited(ledger, path)
+            opened = SessionOpened(
+                at=clock.now(), cwd=ledger.opened.cwd if ledger.opened else "", parent=self.id
+            )
+        child._writer.publish(items, opened=opened, atomic=True)
+        return child
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Observe what remains, and return when nothing is due.
+
+        Work that has fallen back to the digest gets one more try and is not waited for after that:
+        `status` has its cause.
+        """
+        self._request_observation()
+        self._until_idle(timeout)
+
+    def reflect(self, focus: str = "") -> None:
+        """Ask for a summarizing pass over all active memories. `wait` sees it through."""
+        if len(focus) > MOST_FOCUS_CHARACTERS:
+            raise BadInput(f"a focus may have {MOST_FOCUS_CHARACTERS:,} characters, not {len(focus):,}")
+        self._writer.publish([])
+        with self._projector.read() as ledger:
+            if not ledger.settings(ledger.current()).models("summarizer"):
+                raise BadInput("the summarizer is off, or has no model")
+            if ledger.leaf:
+                request = SummaryRequested(anchor=ledger.leaf.id, id=random_id(), focus=clean(focus))
+                self._writer.publish([request, *_retry(ledger)])
+
+    def forget(self, memory_id: str) -> None:
+        """Retract a memory on every branch. It can still be recalled by its id."""
+
+        def retraction(ledger: Ledger) -> list[Event]:
+            line = ledger.line(recall.bare_id(memory_id))
+            if not line:
+                raise NotFound(f"this session has no memory {brief(memory_id, 60)!r}")
+            return [MemoryRetracted(id=line.id)]
+
+        self._writer.note(retraction)
+
+    def render(self, leaf: str | None = None, *, cap: int | None = None) -> str:
+        """The active memory at an entry (by default the leaf), in at most `cap` tokens."""
+        with self._projector.read() as ledger:
+            return render.render(ledger, ledger.node(leaf) if leaf else ledger.leaf, _checked_cap(cap)).text
+
+    def render_abandoned(self, left: str, target: str | None = None, *, cap: int | None = None) -> str:
+        """What happened on the way to `left` that is not on the way to `target` (by default the leaf)."""
+        with self._projector.read() as ledger:
+            goal = ledger.node(target) if target else ledger.leaf
+            return render.render_abandoned(ledger, ledger.node(left), goal, _checked_cap(cap)).text
+
+    def memories(self) -> list[Memory]:
+        """Every memory on the branch, oldest first, whatever its `state`."""
+        with self._projector.read() as ledger:
+            return recall.all_memories(ledger, ledger.current())
+
+    def search(self, query: str, limit: int = 8) -> list[Memory]:
+        """The memories that match best, consumed and superseded ones included."""
+        with self._projector.read() as ledger:
+            branch = ledger.current()
+            return [
+                recall.describe(ledger, branch, line)
+                for line in search_memories(ledger, branch, query, limit)
+            ]
+
+    def search_conversation(self, query: str, limit: int = 8) -> list[Passage]:
+        """The entries that match best, each whole."""
+        with self._projector.read() as ledger:
+            return list(map(recall.passage, search_conversation(ledger, ledger.current(), query, limit)))
+
+    def recall(self, id: str) -> Recall:
+        """A memory, a range or an entry, with its links and its exact sources."""
+        with self._projector.read() as ledger:
+            return recall.recall(ledger, ledger.current(), id)
+
+    def status(self) -> dict[str, Any]:
+        """Pools, backlog, spend and errors, as `contemplator status --json` prints them."""
+        now = clock.now()
+        today = {
+            "tokens": self._backend.log.spent_on(clock.utc_day(now)),
+            "budget": self._backend.settings.daily_token_budget,
+        }
+        with self._projector.read() as ledger:
+            return {"id": self.id, **status.summarize(ledger, now), "today": today}
+
+    def _request_observation(self) -> None:
+        with self._projector.read() as ledger:
+            if not ledger.position:
+                return
+            self._writer.publish([])
+        with self._projector.read() as ledger:
+            branch = ledger.current()
+            events = _retry(ledger)
+            unasked = branch.backlog_tokens and branch.observe_through < len(branch.path) - 1
+            if branch.leaf and unasked and ledger.settings(branch).models("observer"):
+                events.append(ObservationRequested(anchor=branch.leaf.id, at=clock.now()))
+            self._writer.publish(events)
+
+    def _until_idle(
+        self, timeout: float | None, progress: Callable[[Ledger, list[Job]], Any] | None = None
+    ) -> None:
+        waiting.until_idle(self._backend, self._projector, due, timeout, progress)
+
+
+def _retry(ledger: Ledger) -> list[Event]:
+    held_back = any(health.rest_until or health.aside for health in ledger.work.health.values())
+    return [RetryRequested(at=clock.now())] if held_back else []
+
+
+def _checked_cap(cap: int | None) -> int | None:
+    if cap is not None and cap < MIN_CAP:
+        raise BadInput(f"the cap must be at least {MIN_CAP} tokens, not {cap}")
+    return cap

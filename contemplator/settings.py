@@ -1,0 +1,132 @@
+"""The settings, as one typed model. `contemplator.config` reads them from their sources."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from contemplator_events.records import Role
+
+DEFAULT_CAP = 30_000
+MIN_CAP = 500
+DEFAULT_POOL = 40_000
+ROLES: tuple[Role, ...] = ("observer", "summarizer")
+
+
+def _thousands(value: Any) -> Any:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)([km])", value.strip().lower()) if isinstance(value, str) else None
+    return round(float(match[1]) * {"k": 1e3, "m": 1e6}[match[2]]) if match else value
+
+
+def _commas(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+Count = Annotated[int, BeforeValidator(_thousands), Field(ge=0)]
+Positive = Annotated[int, BeforeValidator(_thousands), Field(gt=0)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class HostModel(BaseModel):
+    """A model of the attached host, reached through the relay. Empty names mean its current model."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    provider: str = ""
+    id: str = ""
+    thinking: str = ""
+
+    def __str__(self) -> str:
+        return f"pi:{self.provider}/{self.id}" if self.id else "pi"
+
+
+Model = str | HostModel
+
+
+class SessionSettings(BaseModel):
+    """What a client chooses for its sessions. These values are stored in the log."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    model: Model | None = None
+    observer_model: Model | None = None
+    summarizer_model: Model | None = None
+    fallback_models: Annotated[tuple[Model, ...], BeforeValidator(_commas)] = ()
+    model_window: Annotated[Positive, Field(ge=4000)] | None = None
+
+    passive: bool = False
+    summarizer_enabled: bool = True
+    agent_max_turns: Positive = 16
+    session_token_budget: Positive | None = None
+    session_usd_budget: Annotated[float, Field(ge=1e-6, allow_inf_nan=False)] | None = None
+
+    observe_after_tokens: Positive = 10_000
+    observer_chunk_max_tokens: Positive | None = None
+    memory_max_tokens: Annotated[Positive, Field(ge=MIN_CAP)] | None = None
+    new_memory_pool_max_tokens: Count | None = None
+    old_memory_pool_target_tokens: Count | None = None
+    summarizer_retrigger_tokens: Positive = 2000
+    summarizer_sampling_threshold_tokens: Positive = 60_000
+
+    # The host fills these in.
+    agent_window: Positive | None = None
+    relay: bool = False
+
+    def models(self, role: Role) -> tuple[Model, ...]:
+        """The role's model and then its fallbacks. With none, the role does not run."""
+        chosen = getattr(self, f"{role}_model") or self.model or HostModel()
+        if self.passive or chosen == "none" or not getattr(self, f"{role}_enabled", True):
+            return ()
+        if isinstance(chosen, HostModel) and not self.relay:
+            return ()
+        usable = (model for model in self.fallback_models if self.relay or isinstance(model, str))
+        return tuple(dict.fromkeys((chosen, *usable)))
+
+    @property
+    def uses_models(self) -> bool:
+        return any(self.models(role) for role in ROLES)
+
+    @property
+    def cap(self) -> int:
+        """The most tokens that a render may take."""
+        share = max(self.agent_window // 4, MIN_CAP) if self.agent_window else DEFAULT_CAP
+        return self.memory_max_tokens or share
+
+    @property
+    def new_pool(self) -> int:
+        return self._pool(self.new_memory_pool_max_tokens)
+
+    @property
+    def old_pool(self) -> int:
+        return self._pool(self.old_memory_pool_target_tokens)
+
+    def _pool(self, chosen: int | None) -> int:
+        # The rest of the cap is for the lines' ids and times, the user's words, threads and files.
+        return min(DEFAULT_POOL, self.cap * 3 // 10) if chosen is None else chosen
+
+
+class Settings(SessionSettings):
+    """Adds what belongs to this machine. These values never enter the log, nor come from a project."""
+
+    home: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
+        default_factory=lambda: user_data_path("contemplator")
+    )
+    redis_url: str | None = Field(None, repr=False)
+    key_prefix: Annotated[str, Field(pattern=r"^[\w.:-]+$")] = "contemplator"
+    idle_seconds: Seconds = 60
+
+    api_base: str | None = Field(None, repr=False)
+    api_key: str | None = Field(None, repr=False)
+    daily_token_budget: Count = 10_000_000
+    request_timeout_seconds: Seconds = 180
+    retry_base_seconds: Seconds = 1
+    lease_seconds: Annotated[float, Field(ge=0.5, le=3600)] = 15
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    def for_session(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", include=set(SessionSettings.model_fields), exclude_defaults=True)
+
+    def for_workers(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude=set(SessionSettings.model_fields), exclude_none=True)

@@ -1,0 +1,1 @@
+"""Text on its way in and out: cleaning, counting and fitting it on a line."""

@@ -1,0 +1,60 @@
+"""Text fitted to a line, a length or a terminal."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from contemplator.text import tokens
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal: colours are dropped, and other controls are spelled out."""
+    text = _COLOURS.sub("", text).replace("\r\n", "\n")
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def clip(text: str, limit: int) -> str:
+    """About `limit` characters at most: the head and the tail, and how much lay between."""
+    if len(text) <= limit + 30:
+        return text
+    tail = limit // 3
+    return f"{text[: limit - tail]} …({len(text) - limit:,} more characters)… {text[len(text) - tail :]}"
+
+
+def clip_tokens(text: str, limit: int) -> str:
+    """Like `clip`, with a limit in tokens."""
+    size = min(len(text), limit * 8)
+    while (used := tokens.count(clipped := clip(text, size))) > limit and size > 0:
+        size = min(size * limit // used, size * 9 // 10)
+    return clipped
+
+
+def brief(text: str, limit: int) -> str:
+    """The start of a text, on one line."""
+    line = one_line(text[: limit * 4])
+    return line if len(line) <= limit and len(text) <= limit * 4 else line[:limit].rstrip() + "…"
+
+
+def plural(number: int, singular: str, several: str = "") -> str:
+    return f"{number:,} {singular if number == 1 else several or singular + 's'}"
+
+
+def to_datetime(at: int) -> datetime:
+    return _EPOCH + timedelta(milliseconds=at)
+
+
+def to_milliseconds(time: datetime) -> int:
+    """A time with no zone is read as UTC."""
+    return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(milliseconds=1)
+
+
+def stamp(at: int) -> str:
+    """The UTC date and time to the minute, as in "2026-01-31 09:05"."""
+    return to_datetime(at).isoformat(" ", "minutes")[:16]
