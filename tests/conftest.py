@@ -1,0 +1,113 @@
+import os
+import secrets
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import contemplator
+from contemplator.runtime import embedded
+from contemplator.runtime.home import Home
+from tests.support.model_server import ModelServer
+from tests.support.processes import DATA, RedisServer, Worker, environment
+
+settings.register_profile(
+    "quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def env(tmp_path, monkeypatch):
+    """This process and its children see only the test's own settings. Its embedded runtime ends with it."""
+    wanted = environment(tmp_path)
+    for name in os.environ.keys() - wanted.keys():
+        monkeypatch.delenv(name)
+    for name in wanted.keys() - os.environ.keys() | {
+        "CONTEMPLATOR_HOME",
+        "CONTEMPLATOR_CONFIG",
+        "PI_CODING_AGENT_DIR",
+    }:
+        monkeypatch.setenv(name, wanted[name])
+    yield wanted
+    embedded.stop(Home(tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def models():
+    server = ModelServer()
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="session")
+def redis_server(tmp_path_factory):
+    server = RedisServer(tmp_path_factory.mktemp("redis"))
+    yield server
+    server.kill()
+
+
+@pytest.fixture(scope="session")
+def fleet(tmp_path_factory, redis_server, models):
+    """One worker process for many tests, since importing litellm takes seconds."""
+    worker = Worker(
+        tmp_path_factory.mktemp("fleet"),
+        redis_url=redis_server.url,
+        api_base=models.url,
+        retry_base_seconds=0.1,
+        request_timeout_seconds=20,
+    )
+    yield worker
+    worker.kill()
+    assert "Traceback" not in worker.log.read_text()
+
+
+@pytest.fixture
+def connect(redis_server):
+    with ExitStack() as clients:
+        yield lambda **settings: clients.enter_context(contemplator.connect(redis_server.url, **settings))
+
+
+@pytest.fixture
+def client(connect):
+    """A client with no model, under a key prefix of its own."""
+    return connect(key_prefix=secrets.token_hex(4))
+
+
+@pytest.fixture
+def session(client):
+    return client.session("s")
+
+
+@pytest.fixture
+def with_model(connect, fleet, models):
+    """Makes a session that the fleet serves with a scripted model, and returns both."""
+
+    def make(script, **settings):
+        model = models.add(script)
+        return connect(model=model.name, **settings).session(secrets.token_hex(4)), model
+
+    return make
+
+
+@pytest.fixture
+def own_fleet(tmp_path, redis_server, models):
+    """Starts workers under a key prefix of their own, which is its attribute `prefix`."""
+    workers = []
+
+    def start(*arguments, **settings):
+        defaults = {"redis_url": redis_server.url, "api_base": models.url, "key_prefix": start.prefix}
+        workers.append(Worker(tmp_path / "fleet", *arguments, **defaults | settings))
+        return workers[-1]
+
+    start.prefix = secrets.token_hex(4)
+    yield start
+    for worker in workers:
+        worker.kill()
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the public data sets are not beside this checkout, in ../shared/data")
+    return DATA

@@ -1,0 +1,89 @@
+"""What the loop and the job need of an agent."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from contemplator.ledger.branch import Branch
+from contemplator.ledger.ledger import Ledger
+from contemplator.settings import SessionSettings
+from contemplator_events.records import Event, Message, Role, ToolCall
+from contemplator_workers import prompts, replies
+from contemplator_workers.failure import Failure
+from contemplator_workers.models.model import Request
+
+ASSUMED_WINDOW = 128_000
+MOST_OUTPUT = 16_000
+
+
+class Refused(Exception):
+    """A tool call was not accepted. The message tells the model why."""
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that a request is built from, so that the same log position gives the same request.
+
+    `ledger` and `branch` may be used only while the agent is being built; its tools use `read`.
+    `window` is 0 if unknown.
+    """
+
+    ledger: Ledger
+    branch: Branch
+    settings: SessionSettings
+    window: int
+    now: int
+    read: Callable[[], AbstractContextManager[Ledger]]
+
+    def share(self, parts: int, most: int) -> int:
+        """That part of the model's window, up to a limit."""
+        return min((self.window or ASSUMED_WINDOW) // parts, most)
+
+
+class Agent(ABC):
+    """A subclass has one method for each of its tools, of the same name."""
+
+    role: ClassVar[Role]
+    corrections: ClassVar[int] = 1
+    """How many faulty replies are answered before the run gives up."""
+
+    def __init__(self, brief: Brief, **switches: bool | str) -> None:
+        self.prompt = prompts.load(self.role, **switches)
+        self.tools = self.prompt.tools
+        self.max_output = brief.share(4, MOST_OUTPUT)
+        self.opening: list[str] = []
+        self.closing: list[str] = []
+        """Texts that come last in every request, after the turns so far."""
+        self.inputs: tuple[str, ...] = ()
+        self.size = 0
+        """The tokens of the input that could be halved."""
+        self.done = False
+
+    @property
+    def nudge(self) -> str:
+        return f"Answer only with a tool call: {', '.join(tool['name'] for tool in self.tools)}."
+
+    def request(self, turns: Sequence[Message]) -> Request:
+        opening, closing = (
+            [Message(role="user", text=text) for text in part] for part in (self.opening, self.closing)
+        )
+        system = Message(role="system", text=self.prompt.system)
+        return Request((system, *opening, *turns, *closing), self.tools, self.max_output)
+
+    def use(self, call: ToolCall) -> str:
+        if not any(call.name == tool["name"] for tool in self.tools):
+            raise Refused(f"There is no tool {call.name[:60]!r}. {self.nudge}")
+        if replies.UNREADABLE in call.arguments:
+            raise Refused(f"The arguments of {call.name} were not a valid JSON object.")
+        tool: Callable[[dict[str, Any]], str] = getattr(self, call.name)
+        return tool(call.arguments)
+
+    def give_up(self, reason: str) -> None:
+        """The run ended before the agent was done. An agent that has an honest outcome for that returns."""
+        raise Failure("reply", f"the model's reply was unusable: {reason}")
+
+    @abstractmethod
+    def results(self) -> Sequence[Event]:
+        """What to append when the run has ended."""

@@ -1,0 +1,130 @@
+"""The summarizer: old memories in, fewer and shorter ones out, each citing those that it replaces."""
+
+import re
+from typing import Any, get_args
+
+from contemplator import memories
+from contemplator.due import old_pool, summarizable
+from contemplator.ledger.pool import Line
+from contemplator.text import tokens
+from contemplator.text.lines import one_line
+from contemplator_events.ids import MEMORY_ID
+from contemplator_events.records import MemoryRecord, Relevance
+from contemplator_events.results import SummariesRecorded
+from contemplator_workers.agents.agent import Agent, Brief, Refused
+from contemplator_workers.agents.excerpts import Excerpt
+from contemplator_workers.replies import field, ids_of, list_of, text_of
+
+LARGEST_SHARE = 0.8
+MOST_SUMMARIES = 500
+
+_CITATION = re.compile(rf"\s*\[\s*{MEMORY_ID}(?:[\s,;]+{MEMORY_ID})*\s*\]", re.IGNORECASE)
+
+
+class Summarizer(Agent):
+    role = "summarizer"
+    corrections = 2
+
+    def __init__(self, brief: Brief) -> None:
+        super().__init__(brief)
+        branch, settings = brief.branch, brief.settings
+        self._request = branch.summary_request
+        boundary, old_tokens = old_pool(branch, settings)
+        old = [line for line in summarizable(branch) if self._request or line.place < boundary]
+        # Where not all fit, what has never been summarized goes first, so summaries wear down slowly.
+        old.sort(key=lambda line: (line.memory.kind == "summary", line.place))
+        limit = brief.share(3, settings.summarizer_sampling_threshold_tokens)
+        limit = min(limit, brief.ledger.work.health[self.role].room or limit)
+        excerpt = Excerpt(longest=max(limit // 2, 50))
+        excerpt.take(old, limit)
+
+        self._offered: dict[str, Line] = {line.id: line for line in excerpt.texts}
+        self._sampled = len(self._offered) < len(old)
+        self._pool = branch.observed_tokens
+        depths = [line.anchor.depth for line in excerpt.texts]
+        if self._request and self._request.anchor:
+            depths.append(brief.ledger.nodes[self._request.anchor].depth)
+        self._anchor = branch.path[max(depths, default=-1)].id
+        self._summaries: list[MemoryRecord] = []
+        self._consumed: set[str] = set()
+        self._verbatim: set[str] = set()
+        self.inputs, self.size = tuple(self._offered), excerpt.size
+        self.done = len(self._offered) < 2
+
+        if self._request:
+            aim = "The user asked for a thorough pass: condense all that can be."
+            if self._request.focus:
+                aim += f" Their focus, to keep in most detail: {one_line(self._request.focus)}"
+        else:
+            over = old_tokens - settings.old_pool
+            aim = f"The pool is {over:,} tokens over its target. Free at least that, and more where little is lost."
+        self.opening = [f"{aim}\n\nMemories:\n{excerpt.text()}"]
+
+    def summarize(self, arguments: dict[str, Any]) -> str:
+        if (given := field(arguments, "summaries")) is None:
+            raise Refused("The argument `summaries` is missing. It is a list of texts, which may be empty.")
+        self._verbatim.update(ids_of(field(arguments, "keep_verbatim")))
+        faults = []
+        for number, candidate in enumerate(list_of(given)[: MOST_SUMMARIES - len(self._summaries)], 1):
+            try:
+                summary = self._summary(
+                    text_of(candidate) or text_of(candidate, "content", "text", "summary")
+                )
+                if summary:
+                    self._summaries.append(summary)
+                    self._consumed.update(summary.consumes)
+            except Refused as fault:
+                faults.append(f"Summary {number} was rejected: {fault}.")
+        if faults:
+            advice = "Any others were accepted. Call summarize again with only the mended ones, or with an empty list."
+            raise Refused(" ".join([*faults[:20], advice]))
+        self.done = True
+        return "Stored."
+
+    def give_up(self, reason: str) -> None:
+        if not self._summaries:
+            super().give_up(reason)
+
+    def results(self) -> list[SummariesRecorded]:
+        event = SummariesRecorded(
+            anchor=self._anchor,
+            summaries=tuple(self._summaries),
+            request=self._request.id if self._request else "",
+            pool=self._pool,
+            more=self._sampled and bool(self._summaries),
+        )
+        return [event]
+
+    def _summary(self, text: str) -> MemoryRecord | None:
+        """None for a repeat of one that was already accepted."""
+        if any(one_line(text) == accepted.text for accepted in self._summaries):
+            return None
+        cites = memories.citations(text)
+        if unknown := [name for name in cites if name not in self._offered]:
+            raise Refused(f"it cites {', '.join(unknown[:5])}, which is not among the listed memories")
+        consumed = [
+            self._offered[name].memory for name in cites if name not in self._consumed | self._verbatim
+        ]
+        if len(consumed) < 2:
+            raise Refused("it must cite at least two memories that are not kept verbatim or replaced already")
+        # Ids are left out on both sides: in a render, each replaced memory had its own.
+        size = tokens.count(_CITATION.sub("", text))
+        most = int(LARGEST_SHARE * sum(tokens.count(_CITATION.sub("", memory.text)) for memory in consumed))
+        if not re.search(r"\w", _CITATION.sub("", text)):
+            raise Refused("it has citations but says nothing")
+        if size > most:
+            raise Refused(f"it has {size} tokens, and may have {most}, 80% of what it replaces")
+        return memories.record(
+            "summary",
+            text,
+            max(self._offered[name].memory.at for name in cites),
+            cites=tuple(cites),
+            consumes=tuple(memory.id for memory in consumed),
+            basis=_weakest_basis(consumed),
+            relevance=max((memory.relevance for memory in consumed), key=get_args(Relevance).index),
+        )
+
+
+def _weakest_basis(consumed: list[MemoryRecord]) -> str:
+    present = {memory.basis for memory in consumed}
+    return next(basis for basis in ("agent", "tool", "user") if basis in present)

@@ -1,0 +1,97 @@
+"""One attempt at one job, under its lease: start, run the agent, then commit or record the failure."""
+
+import logging
+import random
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from contemplator import clock
+from contemplator.backend import Backend
+from contemplator.due import due
+from contemplator.ledger.ledger import Ledger
+from contemplator.projector import Projector
+from contemplator_events.errors import Error
+from contemplator_events.ids import random_id
+from contemplator_events.records import Event, Role
+from contemplator_events.schedule import Lease
+from contemplator_events.work import JobFailed, JobFinished, JobStarted
+from contemplator_workers import loop, retry
+from contemplator_workers.agents import AGENTS
+from contemplator_workers.agents.agent import Agent, Brief
+from contemplator_workers.calls import Caller
+from contemplator_workers.failure import Failure
+from contemplator_workers.models import open_model
+
+logger = logging.getLogger("contemplator.worker")
+
+
+def attempt(backend: Backend, projector: Projector[Ledger], role: Role, lease: Lease) -> None:
+    def append(epoch: str, events: Sequence[Event], mark: bool = True) -> None:
+        backend.log.append(lease.stream, events, epoch=epoch, lease=lease, mark=mark)
+
+    with projector.read() as ledger:
+        if orphan := ledger.work.open_run(role):
+            failure = Failure("crash", "a worker stopped in the middle of the job")
+            return append(projector.epoch, [_failed(backend, ledger, orphan.started, failure, 0)])
+        settings = ledger.settings(ledger.current())
+        names, turn = settings.models(role), ledger.work.health[role].attempts
+    if not names:
+        return None
+    # After a bad reply, the next model in line goes first. Opening one may import litellm, so no lock is held.
+    models = [
+        open_model(name, backend) for name in (*names[turn % len(names) :], *names[: turn % len(names)])
+    ]
+    window = settings.model_window or min((model.window for model in models if model.window), default=0)
+
+    with projector.read() as ledger:
+        now, branch, epoch = clock.now(), ledger.current(), projector.epoch
+        if ledger.settings(branch) != settings or not any(
+            j.role == role and j.at <= now for j in due(ledger, now)
+        ):
+            return None
+        agent = AGENTS[role](Brief(ledger, branch, settings, window, now, projector.read))
+        started = JobStarted(
+            run=random_id(),
+            role=role,
+            at=now,
+            position=ledger.position,
+            leaf=branch.leaf.id if branch.leaf else None,
+            prompt=agent.prompt.version,
+            window=window,
+            inputs=agent.inputs,
+        )
+    append(epoch, [started], mark=False)
+    try:
+        _run(agent, Caller(backend, settings, lease, epoch, started.run, models), settings.agent_max_turns)
+        results = [event.model_copy(update={"run": started.run}) for event in agent.results()]
+        append(epoch, [*results, JobFinished(run=started.run, at=clock.now())])
+        logger.info("the %s finished a job in %s", role, lease.stream)
+    except Failure as failure:
+        logger.warning("the %s failed in %s: %s", role, lease.stream, failure.cause)
+        with projector.read() as ledger:
+            append(epoch, [_failed(backend, ledger, started, failure, agent.size)])
+    return None
+
+
+def _run(agent: Agent, caller: Caller, most_turns: int) -> None:
+    try:
+        loop.run(agent, caller.call, most_turns)
+    except (Failure, Error):
+        raise
+    except Exception as error:
+        logger.exception("the %s broke", agent.role)
+        raise Failure("crash", f"a fault in contemplator: {type(error).__name__}: {error}") from error
+
+
+def _failed(backend: Backend, ledger: Ledger, started: JobStarted, failure: Failure, size: int) -> JobFailed:
+    now = clock.now()
+    decision = retry.decide(
+        failure,
+        ledger.work.health[started.role],
+        size=size,
+        passable=started.inputs if started.role == "observer" else (),
+        now=now,
+        base=backend.settings.retry_base_seconds,
+        jitter=random.random(),
+    )
+    return JobFailed(run=started.run, at=now, kind=failure.kind, cause=failure.cause, **asdict(decision))

@@ -1,0 +1,46 @@
+"""What the agents need of a model, whichever way it is reached."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from contemplator.text import tokens
+from contemplator_events.records import Message, Usage
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: tuple[Message, ...]
+    tools: list[dict[str, Any]]
+    max_output: int
+
+    def tokens(self) -> int:
+        calls = [json.dumps(call.arguments) for message in self.messages for call in message.calls]
+        parts = [json.dumps(self.tools), *calls, *(message.text for message in self.messages)]
+        return sum(tokens.estimate(part) + 8 for part in parts)
+
+    def sha256(self) -> str:
+        messages = [message.model_dump(exclude_defaults=True) for message in self.messages]
+        return hashlib.sha256(json.dumps([messages, self.tools]).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    usage: Usage
+    cut_off: bool = False
+
+
+class Model(Protocol):
+    """`window` and `max_output` are 0 where they are not known."""
+
+    name: str
+    window: int
+    max_output: int
+
+    def price(self, usage: Usage) -> float | None:
+        """The cost in dollars, if the model's rates are known."""
+
+    def complete(self, request: Request, seconds: float) -> Reply:
+        """Raises Failure, and never takes longer than `seconds`."""
