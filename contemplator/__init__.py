@@ -5,6 +5,7 @@ The names below are the public API. Every other module is internal.
 
 from contemplator.client import Client, connect
 from contemplator.entries import Entry
+from contemplator.probes import Probe
 from contemplator.recall import Memory, Passage, Recall
 from contemplator.session import Session
 from contemplator_events.errors import BadInput, Error, NotFound, Unavailable, WaitTimeout
@@ -18,6 +19,7 @@ __all__ = [
     "Memory",
     "NotFound",
     "Passage",
+    "Probe",
     "Recall",
     "Session",
     "ToolCall",

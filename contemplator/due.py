@@ -1,18 +1,20 @@
 """`due(ledger, now)`: the jobs that a session needs. Workers and `wait` ask the same question."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from contemplator import probes
 from contemplator.ledger.branch import Branch
 from contemplator.ledger.ledger import Ledger
 from contemplator.ledger.pool import Line
 from contemplator.ledger.tree import Node
-from contemplator.ledger.work import Health
-from contemplator.settings import SessionSettings
+from contemplator.settings import Model, SessionSettings
 from contemplator_events.records import Role
 
 MOST_ROUNDS = 6  # after this many, an input that the model fails on keeps its digest for good
 MOST_UNHEEDED_RESTS = 12  # a session that nobody writes to stops retrying
+LONGEST_AWAITED_BACKOFF = 30_000
 
 
 @dataclass(frozen=True)
@@ -22,28 +24,30 @@ class Job:
     role: Role
     at: int
     awaited: bool
+    models: tuple[Model, ...] = ()
 
 
 def due(ledger: Ledger, now: int) -> list[Job]:
     branch = ledger.current()
     settings = ledger.settings(branch)
-    jobs = []
+    jobs: dict[Role, Job] = {}
     for role, wanted_at in _WANTED.items():
-        health = ledger.work.health[role]
+        health, models = ledger.work.health[role], settings.models(role)
         if ledger.work.open_run(role):
-            jobs.append(Job(role, now, awaited=True))  # running, or its worker has died
-        elif settings.models(role) and health.unheeded_rests < MOST_UNHEEDED_RESTS:
+            jobs[role] = Job(role, now, True, models)  # running, or its worker has died
+        elif models and health.unheeded_rests < MOST_UNHEEDED_RESTS:
             at = wanted_at(ledger, branch, settings)
             if at is not None:
                 at = max(at, health.rest_until)
-                jobs.append(
-                    Job(role, max(at, health.not_before, now), awaited=at <= now and _soon(health, now))
-                )
-    return jobs
-
-
-def _soon(health: Health, now: int) -> bool:
-    return health.not_before - now <= 30_000
+                awaited = at <= now and health.not_before - now <= LONGEST_AWAITED_BACKOFF
+                jobs[role] = Job(role, max(at, health.not_before, now), awaited, models)
+    if _signal_awaits(branch, settings) and not ledger.work.open_run("contemplator"):
+        observer, thinker = jobs.get("observer"), jobs.get("contemplator")
+        if not thinker or not thinker.awaited:
+            jobs["contemplator"] = Job("contemplator", now, True)  # with no model: a plain question
+        elif observer and observer.awaited and not branch.covered[branch.opinion.unheard[0].depth]:
+            del jobs["contemplator"]  # until it can be told what led to the loop
+    return list(jobs.values())
 
 
 def entries_to_observe(ledger: Ledger, branch: Branch, now: int) -> Iterator[Node]:
@@ -103,7 +107,43 @@ def _summarizer(ledger: Ledger, branch: Branch, settings: SessionSettings) -> in
     return 0 if old_pool(branch, settings)[1] > settings.old_pool else None
 
 
+def _signal_awaits(branch: Branch, settings: SessionSettings) -> bool:
+    return (
+        bool(branch.opinion.unheard)
+        and settings.is_on("contemplator")
+        and not probes.cooldown_left(branch, settings)
+    )
+
+
+def _contemplator(ledger: Ledger, branch: Branch, settings: SessionSettings) -> int | None:
+    opinion = branch.opinion
+    if _signal_awaits(branch, settings):
+        return 0
+    if opinion.seen == len(opinion.sequence):
+        return None
+    # While a backlog is being observed the leaf stands still, but the memories move on through the turns.
+    turns = branch.path[-1].turns - (opinion.history[-1][0].turns if opinion.history else 0)
+    caught_up = opinion.sequence[-1].anchor.turns - (
+        opinion.sequence[opinion.seen - 1].anchor.turns if opinion.seen else 0
+    )
+    if max(turns, caught_up) < settings.contemplator_min_turns:
+        return None
+    new = Counter(line.memory.kind for line in opinion.sequence[opinion.seen :])
+    enough = (
+        new["observation"] >= settings.contemplator_min_new_observations
+        or new["summary"] >= settings.contemplator_min_new_summaries
+        or new["review"]
+    )
+    return 0 if enough else None
+
+
+def _reviewer(ledger: Ledger, branch: Branch, settings: SessionSettings) -> int | None:
+    return 0 if probes.open_reviews(ledger, branch) else None
+
+
 _WANTED: dict[Role, Callable[[Ledger, Branch, SessionSettings], int | None]] = {
     "observer": _observer,
     "summarizer": _summarizer,
+    "contemplator": _contemplator,
+    "reviewer": _reviewer,
 }

@@ -162,7 +162,9 @@ class _Page:
             # The observer has not seen the user's latest words, and they outrank its guess.
             words = brief(latest.memory.text, min(300, self.cap // 16))
             following = (
-                [f"[{latest.id}] The user's latest words: {words}"] if latest.depth < self.stop else []
+                [f"[{latest.id}] Finish, if it is not done, what the user last asked: {words}"]
+                if latest.depth < self.stop
+                else []
             )
         section = self._section("Open threads", (f"[{record.id}] {record.text}" for record in threads))
         return section + self._section("Likely next action", following)

@@ -1,13 +1,15 @@
 """One session, as a program sees it."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
-from contemplator import clock, fork, recall, render, status, waiting
+from contemplator import clock, fork, probes, recall, render, status, waiting
 from contemplator.backend import Backend
 from contemplator.due import Job, due
 from contemplator.entries import Entry, check_id
 from contemplator.ledger.ledger import Ledger, apply
+from contemplator.probes import Probe
 from contemplator.projector import Projector
 from contemplator.recall import Memory, Passage, Recall
 from contemplator.search.session import search_conversation, search_memories
@@ -18,6 +20,7 @@ from contemplator.writer import Item, Writer
 from contemplator_events.conversation import MemoryRetracted, SessionOpened
 from contemplator_events.errors import BadInput, NotFound
 from contemplator_events.ids import random_id
+from contemplator_events.opinion import ProbeDelivered
 from contemplator_events.records import Event
 from contemplator_events.results import ObservationRequested, SummaryRequested
 from contemplator_events.work import RetryRequested
@@ -94,14 +97,11 @@ class Session:
 
     def forget(self, memory_id: str) -> None:
         """Retract a memory on every branch. It can still be recalled by its id."""
-
-        def retraction(ledger: Ledger) -> list[Event]:
+        with self._projector.read() as ledger:
             line = ledger.line(recall.bare_id(memory_id))
             if not line:
                 raise NotFound(f"this session has no memory {brief(memory_id, 60)!r}")
-            return [MemoryRetracted(id=line.id)]
-
-        self._writer.note(retraction)
+            self._writer.note(MemoryRetracted(id=line.id))
 
     def render(self, leaf: str | None = None, *, cap: int | None = None) -> str:
         """The active memory at an entry (by default the leaf), in at most `cap` tokens."""
@@ -137,6 +137,20 @@ class Session:
         """A memory, a range or an entry, with its links and its exact sources."""
         with self._projector.read() as ledger:
             return recall.recall(ledger, ledger.current(), id)
+
+    def probes(self) -> list[Probe]:
+        """The probes and review notices on the branch, oldest first."""
+        with self._projector.read() as ledger:
+            return probes.all_probes(ledger, ledger.current())
+
+    def deliver_probes(self) -> list[Probe]:
+        """The pending probes, now recorded as delivered. Put their text in the agent's next request."""
+        with self._projector.read() as ledger:
+            waiting = probes.pending(ledger, ledger.current())
+            leaf = ledger.leaf.id if ledger.leaf else None
+            # The append is idempotent, so of two clients that race, only one writes each delivery.
+            won = [probe for probe in waiting if self._writer.note(ProbeDelivered(anchor=leaf, id=probe.id))]
+        return [replace(probe, state="delivered", delivered=True) for probe in won]
 
     def status(self) -> dict[str, Any]:
         """Pools, backlog, spend and errors, as `contemplator status --json` prints them."""

@@ -12,7 +12,7 @@ from contemplator_events.records import Role
 DEFAULT_CAP = 30_000
 MIN_CAP = 500
 DEFAULT_POOL = 40_000
-ROLES: tuple[Role, ...] = ("observer", "summarizer")
+ROLES: tuple[Role, ...] = ("observer", "summarizer", "contemplator", "reviewer")
 
 
 def _thousands(value: Any) -> Any:
@@ -53,11 +53,15 @@ class SessionSettings(BaseModel):
     model: Model | None = None
     observer_model: Model | None = None
     summarizer_model: Model | None = None
+    contemplator_model: Model | None = None
+    reviewer_model: Model | None = None
     fallback_models: Annotated[tuple[Model, ...], BeforeValidator(_commas)] = ()
     model_window: Annotated[Positive, Field(ge=4000)] | None = None
 
     passive: bool = False
     summarizer_enabled: bool = True
+    contemplator_enabled: bool = True
+    reviewer_enabled: bool = True
     agent_max_turns: Positive = 16
     session_token_budget: Positive | None = None
     session_usd_budget: Annotated[float, Field(ge=1e-6, allow_inf_nan=False)] | None = None
@@ -70,14 +74,23 @@ class SessionSettings(BaseModel):
     summarizer_retrigger_tokens: Positive = 2000
     summarizer_sampling_threshold_tokens: Positive = 60_000
 
+    contemplator_min_turns: Count = 10
+    contemplator_min_new_observations: Positive = 8
+    contemplator_min_new_summaries: Positive = 1
+    probe_cooldown_turns: Count = 10
+    reviewer_output_budget_tokens: Positive = 64_000
+
     # The host fills these in.
     agent_window: Positive | None = None
     relay: bool = False
 
+    def is_on(self, role: Role) -> bool:
+        return not self.passive and getattr(self, f"{role}_enabled", True)
+
     def models(self, role: Role) -> tuple[Model, ...]:
         """The role's model and then its fallbacks. With none, the role does not run."""
         chosen = getattr(self, f"{role}_model") or self.model or HostModel()
-        if self.passive or chosen == "none" or not getattr(self, f"{role}_enabled", True):
+        if chosen == "none" or not self.is_on(role):
             return ()
         if isinstance(chosen, HostModel) and not self.relay:
             return ()

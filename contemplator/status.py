@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
+from contemplator import probes
 from contemplator.due import due, old_pool
 from contemplator.ledger.ledger import Ledger
 from contemplator.ledger.work import Spend
@@ -41,6 +42,11 @@ def summarize(ledger: Ledger, now: int) -> dict[str, Any]:
             "tokens": branch.backlog_tokens,
             "threshold": settings.observe_after_tokens,
         },
+        "probes": dict(Counter(probe.state for probe in probes.all_probes(ledger, branch))),
+        "reviews": {
+            "requested": len(branch.opinion.reviews),
+            "open": len(probes.open_reviews(ledger, branch)),
+        },
         "roles": {role: _role(ledger, settings, role, now) for role in ROLES},
         "budget": {"tokens": settings.session_token_budget, "usd": settings.session_usd_budget},
     }
@@ -54,7 +60,7 @@ def _role(ledger: Ledger, settings: SessionSettings, role: Role, now: int) -> di
     if work.open_run(role):
         state = "running"
     elif not models:
-        state = "no model" if not settings.passive and getattr(settings, f"{role}_enabled", True) else "off"
+        state = "no model" if settings.is_on(role) else "off"
     elif job and job.awaited:
         state = "retrying" if health.attempts else "due"
     else:
@@ -85,6 +91,7 @@ def troubles(status: dict[str, Any]) -> list[str]:
 def as_text(status: dict[str, Any]) -> str:
     memories, pools, backlog, today = (status[part] for part in ("memories", "pools", "backlog", "today"))
     left = ", ".join(f"{memories[state]:,} {state}" for state in ("consumed", "superseded", "retracted"))
+    sent = ", ".join(f"{number} {state}" for state, number in status["probes"].items())
     rows = [
         ("Session", f"{status['id']}  {status['cwd']}".rstrip()),
         ("Entries", f"{status['branch_entries']:,} on this branch, {status['entries']:,} in all; "
@@ -94,6 +101,8 @@ def as_text(status: dict[str, Any]) -> str:
                             for name in ("new", "old")) + f"; render cap {pools['cap']:,}"),
         ("Backlog", f"{plural(backlog['entries'], 'entry', 'entries')} that no model has observed "
                     f"({backlog['tokens']:,} tokens; the observer starts at {backlog['threshold']:,})"),
+        ("Opinion", f"{plural(memories['kinds'].get('signal', 0), 'signal')}; probes: {sent or 'none'}; "
+                    f"{plural(status['reviews']['requested'], 'review')}, {status['reviews']['open']} open"),
     ]  # fmt: skip
     for role, about in status["roles"].items():
         rows += _role_rows(role, about)

@@ -1,6 +1,6 @@
 """A client's appends to one session."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from contemplator import clock
@@ -8,6 +8,7 @@ from contemplator.backend import Backend
 from contemplator.entries import Entry, record
 from contemplator.ledger.ledger import Ledger
 from contemplator.projector import Projector
+from contemplator.signals import Watcher
 from contemplator_events.conversation import EntryRecorded, LeafMoved, SessionConfigured, SessionOpened
 from contemplator_events.errors import BadInput, NotFound, StreamRebuilt
 from contemplator_events.records import Event
@@ -21,6 +22,7 @@ class Writer:
     def __init__(self, backend: Backend, projector: Projector[Ledger]) -> None:
         self._backend = backend
         self._projector = projector
+        self._watcher = Watcher()
         self.configuration = backend.settings.for_session()
 
     def publish(
@@ -46,14 +48,14 @@ class Writer:
         with self._projector.read() as ledger:
             return self._append(ledger, self._events(ledger, items, leaf, opened), atomic)
 
-    def note(self, make: Callable[[Ledger], Sequence[Event]]) -> None:
-        """Append events that change neither the session's settings nor its workers."""
-        with self._projector.read() as ledger:
-            if events := make(ledger):
-                outcome = self._backend.log.append(
-                    self._projector.stream, events, epoch=self._projector.epoch
-                )
-                self._projector.appended(events, outcome)
+    def note(self, *events: Event) -> int:
+        """Append events that change neither the session's settings nor its workers. Returns how many were new.
+
+        Call it inside a read of the projector, since the events must fit the ledger as it was read.
+        """
+        outcome = self._backend.log.append(self._projector.stream, events, epoch=self._projector.epoch)
+        self._projector.appended(events, outcome)
+        return outcome.written
 
     def _events(
         self,
@@ -68,6 +70,8 @@ class Writer:
         }
         if leaf and leaf not in new and leaf not in ledger.nodes:
             raise NotFound(f"this session has no entry {leaf!r}")
+        passive = (self.configuration | ledger.current().overrides).get("passive")
+        signals = {} if passive else self._watcher.signals(ledger, new.values())
         ends_at = next(reversed(new), ledger.leaf.id if ledger.leaf else None)
         events: list[Event] = [] if ledger.opened else [opened or SessionOpened(at=now)]
         if ledger.configured != self.configuration:
@@ -77,6 +81,7 @@ class Writer:
                 events.append(item)
             elif item.id in new:
                 events.append(new.pop(item.id))
+                events += [signals[item.id]] if item.id in signals else []
         if leaf is not False and leaf != ends_at:
             events.append(LeafMoved(leaf=leaf))
         return events
@@ -94,7 +99,11 @@ class Writer:
                 mark=batch is batches[-1],
             )
             projector.appended(batch, outcome)
-        if backend.settings.uses_models or self.configuration.get("relay"):
+        if (
+            backend.settings.uses_models
+            or self.configuration.get("relay")
+            or ledger.current().opinion.unheard
+        ):
             backend.ensure_workers()
         return sum(isinstance(event, EntryRecorded) for event in events)
 

@@ -180,5 +180,6 @@ def test_real_files_of_the_original_keep_every_memory(client, data, name):
         for record in records
         for memory in record.get("observations", []) + record.get("summaries", [])
     }
+    ids |= {record["result"]["id"] for record in records if "result" in record}
     assert ids
     assert ids <= {memory.id for memory in client.ingest(file).memories()}

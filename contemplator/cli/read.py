@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from contemplator import lookups, views
 from contemplator import status as status_report
 from contemplator.cli.terminal import AsJson, SessionName, connect, note, opened, say, say_json
-from contemplator.search.terms import excerpt
 from contemplator.text.lines import brief, one_line, stamp, to_datetime, to_milliseconds
 from contemplator_events import codec
 from contemplator_events.conversation import EntryRecorded, SessionOpened
@@ -46,9 +46,7 @@ def status(session: SessionName, as_json: AsJson = False) -> None:
 
 def view(
     session: SessionName,
-    full: Annotated[
-        bool, typer.Option("--full", help="List every memory on the branch, with its state.")
-    ] = False,
+    form: Annotated[str | None, typer.Argument(metavar="[FORM]", help=", ".join(views.FORMS))] = None,
     leaf: Annotated[
         str | None, typer.Option(metavar="ENTRY", help="Show the memory at another entry.")
     ] = None,
@@ -58,11 +56,12 @@ def view(
     cap: Annotated[int | None, typer.Option(metavar="TOKENS", help="Use another size limit.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print the active memory, as the agent gets it at compaction."""
+    """Print the active memory, as the agent gets it at compaction, or another FORM of view."""
     with opened(session) as found:
-        if full:
-            memories = found.memories()
-            return say_json(memories) if as_json else say("\n".join(map(str, memories)))
+        if form:
+            with found._projector.read() as ledger:
+                data, text = views.view(ledger, form)
+            return say_json(data) if as_json else say(text)
         text = found.render_abandoned(abandoned, leaf, cap=cap) if abandoned else found.render(leaf, cap=cap)
         return say_json({"id": found.id, "text": text}) if as_json else say(text)
 
@@ -82,11 +81,7 @@ def search(
         if conversation:
             passages = found.search_conversation(words, limit)
             hits: list[Any] = list(passages)
-            lines = [
-                f"[{hit.id}] {stamp(to_milliseconds(hit.time))} {hit.speaker}: "
-                + one_line(excerpt(hit.text, words, EXCERPT_CHARACTERS))
-                for hit in passages
-            ]
+            lines = [lookups.passage_hit(hit, words, EXCERPT_CHARACTERS) for hit in passages]
         else:
             hits = list(found.search(words, limit))
             lines = list(map(str, hits))

@@ -14,7 +14,7 @@ from contemplator.ingest import Intake
 from contemplator.ledger.ledger import Ledger
 from contemplator.pifiles.reader import latest_session_file
 from contemplator.session import Session
-from contemplator.text.lines import plural
+from contemplator.text.lines import plural, stamp
 
 
 def ingest(
@@ -36,6 +36,8 @@ def ingest(
                 )
                 session._request_observation()
                 _finish(session, show)
+                if stepwise:
+                    _print_probes(session, "the last turn")
             say(session.render())
             note(f"{path.name}: {plural(added, 'new entry', 'new entries')} in session {session.id}")
             _report(session)
@@ -69,8 +71,17 @@ def _publish_stepwise(client: Client, intake: Intake, show: Callable[[str], None
     for number, _ in enumerate(intake.publish_stepwise(client.session), 1):
         show(f"turn {number}")
         _finish(session, show, f"turn {number}: ")
+        _print_probes(session, f"turn {number}")
     with session._projector.read() as ledger:
         return len(ledger.nodes) - before
+
+
+def _print_probes(session: Session, when: str) -> None:
+    for probe in session.deliver_probes():
+        with session._projector.read() as ledger:
+            leaf = ledger.current().path[-1]
+        title = "probe" if probe.kind == "probe" else "review notice"
+        say(f"◆ {title} after {when} (entry {leaf.id}, {stamp(leaf.entry.at)})\n{probe.text}\n\n")
 
 
 def _finish(session: Session, show: Callable[[str], None], prefix: str = "") -> None:
@@ -87,5 +98,7 @@ def _report(session: Session) -> None:
     state = session.status()
     for trouble in status.troubles(state):
         warn(trouble)
+    if pending := state["probes"].get("pending"):
+        note(f"{plural(pending, 'probe')} for the agent: see `contemplator view {session.id} probes`.")
     if state["roles"]["observer"]["state"] == "no model" and state["backlog"]["entries"]:
         note("No model is set, so this is the digest. For a model's observations, add --model NAME.")

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from typing import Any
 
+from contemplator.ledger.opinion import Opinion
 from contemplator.ledger.pool import Line, Pool, digest_line
 from contemplator.ledger.tree import Node
 from contemplator_events import results as ev
+from contemplator_events.opinion import SignalRaised
 
 
 @dataclass(slots=True)
@@ -56,6 +58,7 @@ class Branch:
         self.observed_tokens = 0
         self.summary_request: ev.SummaryRequested | None = None
         self.last_summaries: ev.SummariesRecorded | None = None
+        self.opinion = Opinion()
         self._retracted = retracted
         self._covered_tokens = 0
         self._first_uncovered = 0
@@ -119,6 +122,13 @@ class Branch:
             case ev.MemoriesDropped(ids=ids):
                 for memory_id in ids:
                     self.pool.discard(memory_id)
+            case event if result.anchor:
+                if isinstance(event, SignalRaised):
+                    self.observe_through = max(self.observe_through, result.depth)
+                for line in result.lines:
+                    if line.id not in self.memories:
+                        self._admit(line)
+                self.opinion.fold(result.anchor, event)
 
     def _observe(self, result: Result, event: ev.ObservationsRecorded) -> None:
         if any(map(self.covered.__getitem__, result.covers)):
@@ -163,6 +173,7 @@ class Branch:
     def _admit(self, line: Line) -> None:
         self.memories[line.id] = line
         self.arrivals.append(line)
+        self.opinion.note(line)
         if line.id in self._retracted:
             return  # so what it had consumed or superseded stays active
         for consumed in line.memory.consumes:
@@ -171,7 +182,7 @@ class Branch:
         for superseded in line.memory.supersedes:
             self.superseded_by[superseded] = line.id
             self.pool.discard(superseded)
-        if line.id not in self.superseded_by:
+        if line.id not in self.superseded_by and line.memory.kind != "review":  # a review is never injected
             self.pool.add(line)
 
     def _stand_in(self, node: Node) -> None:

@@ -10,6 +10,7 @@ from contemplator.ledger.tree import READING_TOOLS, WRITING_TOOLS, Node, path_of
 from contemplator.ledger.work import Work
 from contemplator.settings import SessionSettings
 from contemplator_events import conversation as said
+from contemplator_events import opinion
 from contemplator_events import results as ev
 from contemplator_events.errors import NotFound
 from contemplator_events.records import Event, MemoryRecord
@@ -42,7 +43,13 @@ class Ledger:
         """For a memory id or an entry id, the memories that cite it."""
         self.retracted: set[str] = set()
         self.compactions: list[said.CompactionRecorded] = []
+        self.signals: dict[str, opinion.SignalRaised] = {}
+        """By the id of the entry that completed the loop."""
+        self.reviewed: dict[str, opinion.ReviewConcluded] = {}
+        self.left_behind: set[str] = set()
+        """Probes whose branch was left before they were delivered."""
         self.work = Work()
+        self._awaiting_delivery: dict[str, Node] = {}
         self._files: list[FileUse] = []
         self._views: list[_View] = []  # the most recently used first
         self._settings: tuple[dict[str, Any], SessionSettings] | None = None
@@ -88,7 +95,10 @@ class Ledger:
 
     def _add_entry(self, entry: said.EntryRecorded) -> None:
         node = Node(entry, self.nodes[entry.parent] if entry.parent else None, self.position)
+        moved = node.parent is not self.leaf
         self.leaf = self.nodes[entry.id] = self.digests[entry.digest] = node
+        if moved:
+            self._leave_probes_behind()
         self.work.client_wrote()
         if entry.tool in _FILE_TOOLS and not entry.is_error:
             answered = node.call()
@@ -100,11 +110,27 @@ class Ledger:
         if result.anchor:
             for order, memory in enumerate(event.memories(), 1):
                 result.lines.append(self._add_memory(memory, result.anchor, self.position << 12 | order))
-        if isinstance(event, ev.ObservationsRecorded):
-            self._resolve_coverage(result, event)
-        elif isinstance(event, ev.SettingsChanged):
-            self.work.start_afresh()
+        match event:
+            case ev.ObservationsRecorded():
+                self._resolve_coverage(result, event)
+            case ev.SettingsChanged():
+                self.work.start_afresh()
+            case opinion.SignalRaised() if event.anchor:
+                self.signals[event.anchor] = event
+            case opinion.ReviewConcluded():
+                self.reviewed[event.request] = event
+            case opinion.ProbeRaised() if result.anchor:
+                self._awaiting_delivery[event.id] = result.anchor
+                self._leave_probes_behind()
+            case opinion.ProbeDelivered():
+                self._awaiting_delivery.pop(event.id, None)
         self.results.append(result)
+
+    def _leave_probes_behind(self) -> None:
+        for probe_id, anchor in list(self._awaiting_delivery.items()):
+            if not self.leaf or not self.leaf.descends_from(anchor):
+                self.left_behind.add(probe_id)
+                del self._awaiting_delivery[probe_id]
 
     def _add_memory(self, memory: MemoryRecord, anchor: Node, order: int) -> Line:
         depths = [self.nodes[source].depth for source in memory.sources]
@@ -136,6 +162,7 @@ def apply(ledger: Ledger, event: Event) -> None:
             ledger._add_result(event)
         case said.LeafMoved():
             ledger.leaf = ledger.nodes[event.leaf] if event.leaf else None
+            ledger._leave_probes_behind()
         case said.SessionOpened():
             ledger.opened = event
         case said.SessionConfigured():

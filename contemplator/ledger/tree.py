@@ -17,9 +17,9 @@ WRITING_TOOLS = frozenset({"edit", "write"})
 
 
 class Node:
-    """An entry in its place. `total` counts the tokens to observe from the root down to it."""
+    """An entry in its place. From the root down to it, `total` counts the tokens to observe and `turns` the replies."""
 
-    __slots__ = ("depth", "entry", "line", "parent", "position", "total")
+    __slots__ = ("depth", "entry", "line", "parent", "position", "total", "turns")
 
     def __init__(self, entry: EntryRecorded, parent: "Node | None", position: int) -> None:
         self.entry = entry
@@ -27,6 +27,7 @@ class Node:
         self.position = position
         self.depth: int = parent.depth + 1 if parent else 0
         self.total: int = (parent.total if parent else 0) + (0 if entry.own else entry.tokens)
+        self.turns: int = (parent.turns if parent else 0) + (entry.role == "assistant")
         self.line: Line | None = None  # its digest line, made when it is first needed
 
     @property
@@ -39,6 +40,9 @@ class Node:
         while node:
             yield node
             node = node.parent
+
+    def descends_from(self, other: "Node") -> bool:
+        return next(node for node in self.lineage() if node.depth <= other.depth) is other
 
     def call(self) -> "tuple[Node, ToolCall] | None":
         """The call that this result answers. Call ids repeat in some sessions, so the nearest one counts."""

@@ -11,7 +11,19 @@ from contemplator.pifiles.reader import Raw, Warn
 from contemplator.settings import SessionSettings
 from contemplator_events import results as ev
 from contemplator_events.ids import MEMORY_ID
+from contemplator_events.opinion import ReviewConcluded
 from contemplator_events.records import Event, MemoryRecord, Relevance, Retention
+
+_PROPOSAL_PARTS = {
+    "summary": "Summary",
+    "evidence": "Evidence",
+    "inefficiency": "Inefficiency",
+    "structuralIssue": "Structural issue",
+    "preservedBehavior": "Preserved behavior",
+    "conceptualDesign": "Conceptual design",
+    "expectedEffect": "Expected effect",
+    "uncertainties": "Uncertainties",
+}
 
 
 class Legacy:
@@ -39,7 +51,20 @@ class Legacy:
                 return [ev.SummariesRecorded(anchor=parent, summaries=found)] if found else []
             case "om.observations.dropped" if parent:
                 return [ev.MemoriesDropped(anchor=parent, ids=self._known(data.get("observationIds")))]
+            case "om.review.result" if parent:
+                return self._review(mapping(data.get("result")), parent, at)
         return []
+
+    def _review(self, result: Raw, anchor: str, at: int) -> list[Event]:
+        if result.get("outcome") != "proposal" or not re.fullmatch(MEMORY_ID, string(result.get("id"))):
+            return []
+        parts = (
+            f"{title}: {result[name]}" for name, title in _PROPOSAL_PARTS.items() if string(result.get(name))
+        )
+        text = f"{string(result.get('title'))} ({string(result.get('scope'))} proposal). {' '.join(parts)}"
+        cites = self._known(memories.citations(text))
+        proposal = memories.record("review", text, at, id=result["id"], cites=cites)
+        return [ReviewConcluded(anchor=anchor, request=proposal.id, at=at, proposal=proposal)]
 
     def _observations(self, raw: Raw, data: Raw, anchor: str) -> list[Event]:
         covers = []

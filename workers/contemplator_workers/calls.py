@@ -14,7 +14,7 @@ from contemplator_events.records import Message, Usage
 from contemplator_events.schedule import Lease
 from contemplator_events.work import CallFinished, CallStarted
 from contemplator_workers.failure import Failure
-from contemplator_workers.models.model import Model, Reply, Request
+from contemplator_workers.models.model import CUT_OFF, Model, Reply, Request
 from contemplator_workers.retry import NO_USE_REPEATING
 
 DAY = 86_400_000
@@ -76,7 +76,7 @@ class Caller:
                 input=size, output=tokens.estimate(reply.message.model_dump_json(exclude_defaults=True))
             )
             reply = replace(reply, usage=usage.model_copy(update={"usd": model.price(usage) or 0.0}))
-        self._settle(started, reply.usage, reply.message, "")
+        self._settle(started, reply.usage, reply.message, CUT_OFF if reply.cut_off else "")
         return reply
 
     def _reserve(self, started: CallStarted) -> None:

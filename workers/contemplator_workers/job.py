@@ -18,6 +18,7 @@ from contemplator_events.work import JobFailed, JobFinished, JobStarted
 from contemplator_workers import loop, retry
 from contemplator_workers.agents import AGENTS
 from contemplator_workers.agents.agent import Agent, Brief
+from contemplator_workers.agents.question import plain_question
 from contemplator_workers.calls import Caller
 from contemplator_workers.failure import Failure
 from contemplator_workers.models import open_model
@@ -33,22 +34,24 @@ def attempt(backend: Backend, projector: Projector[Ledger], role: Role, lease: L
         if orphan := ledger.work.open_run(role):
             failure = Failure("crash", "a worker stopped in the middle of the job")
             return append(projector.epoch, [_failed(backend, ledger, orphan.started, failure, 0)])
-        settings = ledger.settings(ledger.current())
-        names, turn = settings.models(role), ledger.work.health[role].attempts
-    if not names:
-        return None
+        now = clock.now()
+        job = next((job for job in due(ledger, now) if job.role == role and job.at <= now), None)
+        if not job:
+            return None
+        if not job.models:
+            return append(projector.epoch, plain_question(ledger, ledger.current(), now))
+        names, turn = job.models, ledger.work.health[role].attempts
     # After a bad reply, the next model in line goes first. Opening one may import litellm, so no lock is held.
     models = [
         open_model(name, backend) for name in (*names[turn % len(names) :], *names[: turn % len(names)])
     ]
-    window = settings.model_window or min((model.window for model in models if model.window), default=0)
 
     with projector.read() as ledger:
         now, branch, epoch = clock.now(), ledger.current(), projector.epoch
-        if ledger.settings(branch) != settings or not any(
-            j.role == role and j.at <= now for j in due(ledger, now)
-        ):
+        if not any((job.role, job.models) == (role, names) and job.at <= now for job in due(ledger, now)):
             return None
+        settings = ledger.settings(branch)
+        window = settings.model_window or min((model.window for model in models if model.window), default=0)
         agent = AGENTS[role](Brief(ledger, branch, settings, window, now, projector.read))
         started = JobStarted(
             run=random_id(),

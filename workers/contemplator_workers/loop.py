@@ -6,7 +6,7 @@ from contemplator_events.records import Message
 from contemplator_workers import replies
 from contemplator_workers.agents.agent import Agent, Refused
 from contemplator_workers.failure import Failure
-from contemplator_workers.models.model import Reply, Request
+from contemplator_workers.models.model import CUT_OFF, Reply, Request
 
 MOST_CALLS_A_TURN = 8
 
@@ -14,31 +14,35 @@ Ask = Callable[[Request, Sequence[Message]], Reply]
 
 
 def run(agent: Agent, ask: Ask, most_turns: int) -> None:
-    """Ask and answer until the agent is done, or has used up its turns or its corrections."""
-    turns: list[Message] = []
-    answers: list[Message] = []
-    mistakes = 0
-    complaint = ""
-    for _ in range(most_turns):
-        if agent.done:
-            return
+    """Ask and answer until the agent is done, or has used up its turns, corrections or budget."""
+    turns, mistakes = list(agent.history), 0
+    while not agent.done:
+        answers: list[Message] = []
+        if turns and turns[-1].role == "assistant":
+            answers, complaint = answer(agent, turns[-1])
+            turns += answers
+            mistakes += bool(complaint)
+            if agent.done:
+                return None
+            if mistakes > agent.corrections:
+                return agent.give_up(complaint)
+        if agent.exhausted or sum(turn.role == "assistant" for turn in turns) >= most_turns:
+            return agent.give_up(agent.exhausted or f"it reached no outcome in {most_turns} turns")
         reply = ask(agent.request(turns), answers)
-        if reply.cut_off:
-            raise Failure("length", "the model's reply was cut off by its length limit")
-        answers, complaint = answer(agent, reply.message)
-        turns += [replies.for_history(reply.message), *answers]
-        mistakes += bool(complaint)
-        if mistakes > agent.corrections:
-            break
-    if not agent.done:
-        agent.give_up(complaint or f"it reached no outcome in {most_turns} turns")
+        agent.charge(reply.usage)
+        if not reply.cut_off:
+            turns.append(replies.for_history(reply.message))
+        elif not agent.exhausted:
+            raise Failure("length", CUT_OFF)
+    return None
 
 
 def answer(agent: Agent, reply: Message) -> tuple[list[Message], str]:
     """The messages that answer a reply, and what was wrong with it, if anything."""
     calls = reply.calls or replies.calls_in_text(reply.text, agent.tools)
     if not calls:
-        return [Message(role="user", text=agent.nudge)], "it called no tool" if reply.text else "it was empty"
+        complaint = "it was empty" if reply.text == replies.NO_REPLY else "it called no tool"
+        return [Message(role="user", text=agent.nudge)], complaint
     answers, complaint = [], ""
     for number, call in enumerate(calls):
         try:

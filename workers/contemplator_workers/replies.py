@@ -11,6 +11,7 @@ from contemplator_events.records import Message, ToolCall
 
 MOST_CHARACTERS = 400_000
 MOST_STARTS = 40
+NO_REPLY = "(no reply)"
 UNREADABLE = "unreadable_arguments"
 
 _DECODER = json.JSONDecoder(strict=False)
@@ -31,9 +32,8 @@ def message(text: Any, calls: Sequence[tuple[Any, Any, Any]]) -> Message:
 
 
 def for_history(reply: Message) -> Message:
-    """The reply as it is sent back. Providers refuse an empty one, and long prose is not worth its cost."""
-    text = clip(reply.text, 4000)
-    return reply.model_copy(update={"text": text if text.strip() or reply.calls else "(no reply)"})
+    """The reply as it is sent back. Providers refuse an empty one."""
+    return reply if reply.text.strip() or reply.calls else reply.model_copy(update={"text": NO_REPLY})
 
 
 def calls_in_text(text: str, tools: Sequence[dict[str, Any]]) -> list[ToolCall]:

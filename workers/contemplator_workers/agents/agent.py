@@ -9,13 +9,15 @@ from typing import Any, ClassVar
 from contemplator.ledger.branch import Branch
 from contemplator.ledger.ledger import Ledger
 from contemplator.settings import SessionSettings
-from contemplator_events.records import Event, Message, Role, ToolCall
+from contemplator.text.lines import clip
+from contemplator_events.records import Event, Message, Role, ToolCall, Usage
 from contemplator_workers import prompts, replies
 from contemplator_workers.failure import Failure
 from contemplator_workers.models.model import Request
 
 ASSUMED_WINDOW = 128_000
 MOST_OUTPUT = 16_000
+MOST_PROSE = 4000  # characters of an earlier reply that are worth sending back
 
 
 class Refused(Exception):
@@ -59,7 +61,11 @@ class Agent(ABC):
         self.inputs: tuple[str, ...] = ()
         self.size = 0
         """The tokens of the input that could be halved."""
+        self.history: list[Message] = []
+        """The turns of earlier attempts, for an agent that resumes."""
         self.done = False
+        self.exhausted = ""
+        """Why no further request may be made, once that is so."""
 
     @property
     def nudge(self) -> str:
@@ -69,6 +75,12 @@ class Agent(ABC):
         opening, closing = (
             [Message(role="user", text=text) for text in part] for part in (self.opening, self.closing)
         )
+        turns = [
+            turn.model_copy(update={"text": clip(turn.text, MOST_PROSE)})
+            if turn.role == "assistant"
+            else turn
+            for turn in turns
+        ]
         system = Message(role="system", text=self.prompt.system)
         return Request((system, *opening, *turns, *closing), self.tools, self.max_output)
 
@@ -79,6 +91,9 @@ class Agent(ABC):
             raise Refused(f"The arguments of {call.name} were not a valid JSON object.")
         tool: Callable[[dict[str, Any]], str] = getattr(self, call.name)
         return tool(call.arguments)
+
+    def charge(self, usage: Usage) -> None:  # noqa: B027
+        """Told after each reply, for an agent with a budget of its own."""
 
     def give_up(self, reason: str) -> None:
         """The run ended before the agent was done. An agent that has an honest outcome for that returns."""

@@ -8,6 +8,8 @@ from typing import Any, Protocol
 from contemplator.text import tokens
 from contemplator_events.records import Message, Usage
 
+CUT_OFF = "the model's reply was cut off by its length limit"
+
 
 @dataclass(frozen=True)
 class Request:

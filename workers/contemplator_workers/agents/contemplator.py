@@ -1,0 +1,114 @@
+"""The contemplator: new memories in; silence, one probe or one request for a review out."""
+
+from typing import Any, get_args
+
+from contemplator import probes
+from contemplator.text.lines import brief as shorten
+from contemplator.text.lines import one_line
+from contemplator_events.ids import fingerprint
+from contemplator_events.opinion import ContemplationRecorded, Outcome, ProbeRaised, ReviewRequested, Scope
+from contemplator_events.records import Event
+from contemplator_workers.agents.agent import Brief, Refused
+from contemplator_workers.agents.briefing import briefing
+from contemplator_workers.agents.reading import ReadingAgent, entries_behind, standing_citations
+from contemplator_workers.replies import field, list_of, text_of
+
+PROBE_CHARACTERS = 1500
+FIELD_CHARACTERS = 2000
+NOTE_CHARACTERS = 300
+MOST_OPEN_REVIEWS = 3
+
+
+class Contemplator(ReadingAgent):
+    role = "contemplator"
+    corrections = 2
+
+    def __init__(self, brief: Brief) -> None:
+        reviews = bool(brief.settings.models("reviewer"))
+        super().__init__(brief, most_read=12_000, reviewer=reviews)
+        self.tools = [tool for tool in self.tools if reviews or tool["name"] != "request_review"]
+        self.max_output = min(self.max_output, 8000)
+        self._now = brief.now
+        self._pause = probes.cooldown_left(brief.branch, brief.settings)
+        self._through = brief.branch.opinion.sequence[-1].id
+        text, self.inputs, self.size = briefing(brief, self._pause)
+        self.opening = [text]
+        self._events: list[Event] = []
+
+    def send_probe(self, arguments: dict[str, Any]) -> str:
+        self._only_once()
+        question = one_line(text_of(arguments, "question"))
+        if len(question) > PROBE_CHARACTERS:
+            raise Refused(f"A probe may have {PROBE_CHARACTERS} characters. Ask it more briefly.")
+        with self.looking() as (ledger, branch):
+            cites = standing_citations(ledger, branch, question)
+            evidence = entries_behind(ledger, cites)
+            repeated = probes.repeats_a_probe(branch, evidence)
+        # These two end the run. Telling the model why would only invite another wording.
+        if self._pause:
+            return self._end("silence", f"Held back by the cooldown: {question}")
+        if repeated:
+            return self._end("silence", f"Held back, as its evidence was raised before: {question}")
+        probe_id = fingerprint("probe", question, self.leaf)
+        probe = ProbeRaised(
+            anchor=self.leaf, id=probe_id, at=self._now, text=question, cites=cites, evidence=evidence
+        )
+        return self._end("probe", question, probe)
+
+    def request_review(self, arguments: dict[str, Any]) -> str:
+        self._only_once()
+        scope: Any = text_of(arguments, "scope").lower()
+        grounds, concern, focus, constraints = (
+            shorten(" ".join(map(str, list_of(field(arguments, name)))), FIELD_CHARACTERS)
+            for name in ("evidence", "concern", "review_focus", "constraints")
+        )
+        if scope not in get_args(Scope) or not concern:
+            raise Refused('A review needs a `concern`, and a `scope` of "workflow" or "software".')
+        with self.looking() as (ledger, branch):
+            cites = standing_citations(ledger, branch, f"{grounds} {concern} {focus} {constraints}")
+            evidence = entries_behind(ledger, cites)
+            if probes.same_review(branch, evidence, concern):
+                return self._end("silence", f"Joined to an earlier review of the same: {concern}")
+            if len(probes.open_reviews(ledger, branch)) >= MOST_OPEN_REVIEWS:
+                return self._end(
+                    "silence", f"Held back, as {MOST_OPEN_REVIEWS} reviews are waiting: {concern}"
+                )
+        request = ReviewRequested(
+            anchor=self.leaf,
+            id=fingerprint("review", scope, concern, self.leaf),
+            at=self._now,
+            scope=scope,
+            grounds=grounds,
+            concern=concern,
+            focus=focus,
+            constraints=constraints,
+            cites=cites,
+            evidence=evidence,
+        )
+        return self._end("review", concern, request)
+
+    def no_intervention(self, arguments: dict[str, Any]) -> str:
+        self._only_once()
+        return self._end("silence", text_of(arguments, "note"))
+
+    def give_up(self, reason: str) -> None:
+        self._end("stopped", reason)
+
+    def results(self) -> list[Event]:
+        return self._events
+
+    def _only_once(self) -> None:
+        if self.done:
+            raise Refused("The run already has its outcome.")
+
+    def _end(self, outcome: Outcome, note: str, *events: Event) -> str:
+        record = ContemplationRecorded(
+            anchor=self.leaf,
+            at=self._now,
+            through=self._through,
+            outcome=outcome,
+            note=shorten(note, NOTE_CHARACTERS),
+            paused=bool(self._pause),
+        )
+        self._events, self.done = [*events, record], True
+        return "Recorded."

@@ -1,0 +1,101 @@
+"""An agent that can look things up in memory, and whose citations are checked against the branch."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from contemplator import lookups, memories, probes
+from contemplator.ledger.branch import Branch
+from contemplator.ledger.ledger import Ledger
+from contemplator.recall import evidence, recall
+from contemplator.text import tokens
+from contemplator.text.lines import clip_tokens
+from contemplator_events.errors import NotFound
+from contemplator_events.ids import MEMORY_ID
+from contemplator_workers.agents.agent import Agent, Brief, Refused
+from contemplator_workers.replies import field, text_of
+
+MOST_EVIDENCE = 300  # entries
+_BRACKETED_ID = re.compile(r"\[([0-9a-f]{8,40})\]", re.IGNORECASE)
+
+
+class ReadingAgent(Agent):
+    def __init__(self, brief: Brief, most_read: int, **switches: bool | str) -> None:
+        """`most_read` is the tokens that all its look-ups together may return."""
+        super().__init__(brief, **switches)
+        self.leaf = self.deepest = brief.branch.path[-1].id
+        """`deepest` is the last entry that a look-up could have seen."""
+        self.unread = brief.share(3, most_read)
+        self._one_answer = brief.share(16, 3000)
+        self._read = brief.read
+
+    def search_memories(self, arguments: dict[str, Any]) -> str:
+        limit = lookups.result_limit(field(arguments, "limit"))
+        with self.looking() as (ledger, branch):
+            return self.answer(
+                "\n".join(lookups.memory_hits(ledger, branch, text_of(arguments, "query"), limit))
+            )
+
+    def recall(self, arguments: dict[str, Any]) -> str:
+        with self.looking() as (ledger, branch):
+            try:
+                found = recall(ledger, branch, text_of(arguments, "id"))
+            except NotFound:
+                return "There is no such memory."
+            if not all(branch.holds(ledger.nodes[source.id]) for source in found.sources):
+                return "There is no such memory on this branch."
+        return self.answer(found.format(3 * self._one_answer))
+
+    @contextmanager
+    def looking(self) -> Iterator[tuple[Ledger, Branch]]:
+        """The job's own branch as it is now. It may have grown, or the user may have left it."""
+        with self._read() as ledger:
+            branch = ledger.through(ledger.node(self.deepest))
+            self.deepest = branch.path[-1].id
+            yield ledger, branch
+
+    def answer(self, text: str) -> str:
+        if self.unread < 100:
+            raise Refused("You have read all that there is room for. End with an outcome now.")
+        text = clip_tokens(text or lookups.NOTHING, min(self._one_answer, self.unread))
+        self.unread -= tokens.count(text)
+        return text
+
+
+def checked_citations(ledger: Ledger, branch: Branch, text: str) -> tuple[str, ...]:
+    """The memories that a text cites. It is refused if one is not on the branch."""
+
+    def on_branch(name: str) -> bool:
+        line = branch.find(name) or ledger.line(name)
+        can_be_unlisted = line and (line.is_digest or line.memory.kind == "thread")
+        return bool(branch.find(name) or (line and can_be_unlisted and branch.holds(line.anchor)))
+
+    cited = memories.citations(text)
+    others = (name.lower() for name in _BRACKETED_ID.findall(text))
+    entries = {name for name in others if name not in cited}
+    unknown = [name for name in cited if not on_branch(name)]
+    unknown += [
+        name for name in sorted(entries) if name not in ledger.nodes or not branch.holds(ledger.nodes[name])
+    ]
+    if unknown:
+        raise Refused(
+            f"There is no memory {', '.join(unknown[:5])} on this branch. Cite only ids that you were shown."
+        )
+    unbracketed = [name for name in re.findall(rf"\b{MEMORY_ID}\b", text) if on_branch(name)]
+    return tuple(dict.fromkeys(cited + unbracketed))
+
+
+def standing_citations(ledger: Ledger, branch: Branch, text: str) -> tuple[str, ...]:
+    """Like `checked_citations`, for a text that must rest on at least one memory, and on none that fell."""
+    cites = checked_citations(ledger, branch, text)
+    if not cites:
+        raise Refused("Cite the memories that show this, by their ids in square brackets.")
+    if fallen := [name for name in cites if not probes.stands(ledger, branch, name)]:
+        raise Refused(f"Memory {fallen[0]} has been superseded or retracted, so nothing can rest on it.")
+    return cites
+
+
+def entries_behind(ledger: Ledger, cites: tuple[str, ...]) -> tuple[str, ...]:
+    nodes = {node for line in map(ledger.line, cites) if line for node in evidence(ledger, line)}
+    return tuple(node.id for node in sorted(nodes, key=lambda node: node.position)[-MOST_EVIDENCE:])

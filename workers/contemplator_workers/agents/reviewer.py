@@ -1,0 +1,169 @@
+"""The reviewer: one request in; one proposal, or an honest "no proposal", out."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import re2
+
+from contemplator import lookups, memories, probes
+from contemplator.ledger.pool import Tier
+from contemplator.ledger.tree import whole_text
+from contemplator.recall import bare_id, passage
+from contemplator.text import tokens
+from contemplator.text.lines import brief as shorten
+from contemplator.text.lines import clip, one_line
+from contemplator_events.ids import fingerprint
+from contemplator_events.opinion import ProbeRaised, ReviewConcluded
+from contemplator_events.records import Event, Usage
+from contemplator_workers import replies
+from contemplator_workers.agents.agent import Brief, Refused
+from contemplator_workers.agents.excerpts import Excerpt
+from contemplator_workers.agents.reading import ReadingAgent, checked_citations
+from contemplator_workers.replies import field, list_of, text_of
+
+FIELD_CHARACTERS = 1900  # so that all of a proposal fits one memory
+MOST_CONTEXT_ENTRIES = 10
+MOST_REPLY = 8000  # tokens
+LEAST_REPLY = 100
+
+
+class Reviewer(ReadingAgent):
+    role = "reviewer"
+    corrections = 4
+
+    def __init__(self, brief: Brief) -> None:
+        ledger, branch = brief.ledger, brief.branch
+        self._request = request = probes.open_reviews(ledger, branch)[0]
+        super().__init__(brief, most_read=40_000, scope=request.scope)
+        self._submit = f"submit_{request.scope}_proposal"
+        self.tools = [
+            tool for tool in self.tools if tool["name"] == self._submit or "submit" not in tool["name"]
+        ]
+        self.inputs = (request.id,)
+        self._now = brief.now
+        self._output_left = brief.settings.reviewer_output_budget_tokens
+        self.max_output = min(self.max_output, MOST_REPLY, self._output_left)
+        self._events: list[Event] = []
+        self._resume(brief)
+
+        excerpt = Excerpt()
+        excerpt.take(filter(None, map(ledger.line, request.cites)), brief.share(10, 3000))
+        cited = list(excerpt.texts)
+        excerpt.take(
+            (line for line in branch.pool.newest([Tier.USER]) if line.is_constraint), brief.share(16, 1500)
+        )
+        sections = {
+            "Concern": request.concern,
+            "Grounds": request.grounds,
+            "Focus": request.focus,
+            "Constraints": request.constraints,
+            "The cited memories": excerpt.text(cited),
+            "The user's rules": excerpt.text(list(excerpt.texts)[len(cited) :]),
+            "Turns": f"You have {brief.settings.agent_max_turns}, the last of them for the outcome.",
+        }
+        self.opening = ["\n\n".join(f"{title}:\n{body}" for title, body in sections.items() if body)]
+
+    def search_chat_history(self, arguments: dict[str, Any]) -> str:
+        options = re2.Options()
+        options.case_sensitive, options.log_errors = field(arguments, "case_sensitive") is True, False
+        try:
+            pattern = re2.compile(text_of(arguments, "pattern")[:2000], options)
+        except re2.error as error:
+            return f"That is not an RE2 pattern (there are no look-arounds or back-references): {error}"
+        with self.looking() as (_, branch):
+            path = list(branch.path)
+
+        def hits() -> Iterator[str]:
+            for node in reversed(path):
+                if not node.entry.own and (match := pattern.search(whole_text(node.entry))):
+                    yield lookups.passage_hit(passage(node), match.group()[:200], 300)
+
+        return self.answer("\n".join(islice(hits(), lookups.result_limit(field(arguments, "limit")))))
+
+    def read_chat_history(self, arguments: dict[str, Any]) -> str:
+        before, after = (
+            min(max(given, 0), MOST_CONTEXT_ENTRIES)
+            if isinstance(given := field(arguments, name), int)
+            else 1
+            for name in ("context_before", "context_after")
+        )
+        with self.looking() as (ledger, branch):
+            node = ledger.nodes.get(bare_id(text_of(arguments, "entry_id")))
+            if not node or not branch.holds(node):
+                return "There is no such entry on this branch."
+            nodes = branch.path[max(node.depth - before, 0) : node.depth + after + 1]
+        shown = (
+            passage(near).format(4000 if near is node else 4000 // len(nodes))
+            for near in nodes
+            if not near.entry.own
+        )
+        return self.answer("\n\n".join(shown))
+
+    def submit_workflow_proposal(self, arguments: dict[str, Any]) -> str:
+        names = next(tool for tool in self.tools if tool["name"] == self._submit)["parameters"]["required"]
+        parts = {name: one_line(" ".join(map(str, list_of(field(arguments, name))))) for name in names}
+        if missing := [name for name, text in parts.items() if not text]:
+            raise Refused(f"The proposal lacks: {', '.join(missing)}.")
+        if any("```" in text for text in parts.values()):
+            raise Refused("A proposal is conceptual. Leave out the code.")
+        with self.looking() as (ledger, branch):
+            cites = checked_citations(ledger, branch, " ".join(parts.values())) or self._request.cites
+            standing = tuple(name for name in cites if probes.stands(ledger, branch, name))
+            at = branch.path[-1].entry.at
+        title, scope = shorten(parts.pop("title"), 150).rstrip("."), self._request.scope
+        body = (
+            f"{name.replace('_', ' ').capitalize()}: {clip(text, FIELD_CHARACTERS)}"
+            for name, text in parts.items()
+        )
+        proposal = memories.record("review", f"{title} ({scope} proposal). {' '.join(body)}", at, cites=cites)
+        notice = ProbeRaised(
+            anchor=self.deepest,
+            id=fingerprint("notice", proposal.id),
+            at=self._now,
+            kind="review",
+            text=f"A background {scope} review proposes: {title} [{proposal.id}]\n{shorten(parts['summary'], 500)}\n"
+            f"This is advice only. If it bears on your work, recall {proposal.id} for the whole proposal.",
+            cites=(proposal.id, *standing),
+        )
+        return self._end([notice], proposal=proposal)
+
+    submit_software_proposal = submit_workflow_proposal
+
+    def review_concluded_no_proposal(self, arguments: dict[str, Any]) -> str:
+        labels = {"reason": "", "evidence_reviewed": "Reviewed: ", "reconsider_if": "Reconsider if: "}
+        parts = (
+            label + shorten(text, 1000)
+            for name, label in labels.items()
+            if (text := text_of(arguments, name))
+        )
+        return self._end([], reason=" ".join(parts) or "The reviewer gave no reason.")
+
+    def charge(self, usage: Usage) -> None:
+        self._output_left -= usage.output
+        self.max_output = min(self.max_output, self._output_left)
+        if self._output_left < LEAST_REPLY:
+            self.exhausted = "its output budget was spent"
+
+    def give_up(self, reason: str) -> None:
+        self._end([], reason=f"The review was stopped before it reached a conclusion: {reason}")
+
+    def results(self) -> list[Event]:
+        return self._events
+
+    def _end(self, notices: list[Event], **outcome: Any) -> str:
+        if self.done:
+            raise Refused("The review already has its outcome.")
+        concluded = ReviewConcluded(anchor=self.deepest, request=self._request.id, at=self._now, **outcome)
+        self._events, self.done = [concluded, *notices], True
+        return "Recorded."
+
+    def _resume(self, brief: Brief) -> None:
+        """Take up the transcript and the spend of earlier attempts at this review."""
+        runs = (run for run in brief.ledger.work.runs.values() if run.started.inputs == self.inputs)
+        for call in (call for run in runs for call in run.calls):
+            self.history += call.started.added
+            self.unread -= sum(tokens.count(message.text) for message in call.started.added)
+            if call.finished and call.finished.reply and not call.finished.error:
+                self.history.append(replies.for_history(call.finished.reply))
+            self.charge(call.usage)
