@@ -3,7 +3,6 @@
 import io
 import os
 import sys
-from collections.abc import Callable
 
 import typer
 
@@ -29,11 +28,7 @@ def _root(
         raise typer.Exit
 
 
-_COMMANDS: list[Callable[..., None]] = [
-    write.ingest, read.sessions, read.status, read.view, read.search, read.recall, write.forget, write.reflect,
-    read.events, operate.worker, operate.doctor, operate.stop,
-]  # fmt: skip
-for _command in _COMMANDS:
+for _command in (*write.COMMANDS, *read.COMMANDS, *operate.COMMANDS):
     # A query may start with a dash.
     app.command(context_settings={"ignore_unknown_options": _command is read.search})(_command)
 

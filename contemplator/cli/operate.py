@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from contemplator import config
-from contemplator.cli.terminal import AsJson, note, say, say_json, warn
+from contemplator.cli.terminal import AsJson, Commands, note, say, say_json, warn
 from contemplator.text.lines import plural
 
 
@@ -44,3 +44,6 @@ def stop() -> None:
         if stopped
         else "The embedded runtime is not running."
     )
+
+
+COMMANDS: Commands = [worker, doctor, stop]

@@ -7,7 +7,7 @@ import typer
 
 from contemplator import lookups, views
 from contemplator import status as status_report
-from contemplator.cli.terminal import AsJson, SessionName, connect, note, opened, say, say_json
+from contemplator.cli.terminal import AsJson, Commands, SessionName, connect, note, opened, say, say_json
 from contemplator.text.lines import brief, one_line, stamp, to_datetime, to_milliseconds
 from contemplator_events import codec
 from contemplator_events.conversation import EntryRecorded, SessionOpened
@@ -133,3 +133,6 @@ def _overview(log: Log, session_id: str, written: int) -> dict[str, Any]:
         elif isinstance(event, EntryRecorded) and event.role == "user" and len(str(row["title"])) < 12:
             row["title"] = brief(event.text, 60)
     return row
+
+
+COMMANDS: Commands = [sessions, status, view, search, recall, events]

@@ -18,6 +18,7 @@ from contemplator.session import Session
 from contemplator.text.lines import brief, printable
 from contemplator_events.errors import NotFound
 
+Commands = list[Callable[..., None]]
 SessionName = Annotated[str, typer.Argument(metavar="SESSION", help="An id, a unique prefix, or `last`.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ModelName = Annotated[str | None, typer.Option(metavar="NAME", help="A litellm model name, or `none`.")]

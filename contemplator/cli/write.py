@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 
 from contemplator import status
-from contemplator.cli.terminal import ModelName, SessionName, connect, note, opened, progress, say, warn
+from contemplator.cli.terminal import (
+    Commands,
+    ModelName,
+    SessionName,
+    connect,
+    note,
+    opened,
+    progress,
+    say,
+    warn,
+)
 from contemplator.client import Client
 from contemplator.due import Job
 from contemplator.ingest import Intake
@@ -102,3 +112,6 @@ def _report(session: Session) -> None:
         note(f"{plural(pending, 'probe')} for the agent: see `contemplator view {session.id} probes`.")
     if state["roles"]["observer"]["state"] == "no model" and state["backlog"]["entries"]:
         note("No model is set, so this is the digest. For a model's observations, add --model NAME.")
+
+
+COMMANDS: Commands = [ingest, forget, reflect]
