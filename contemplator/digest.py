@@ -15,6 +15,7 @@ from contemplator_events.conversation import EntryRecorded
 from contemplator_events.records import Basis, MemoryRecord, ToolCall
 
 USER_CHARACTERS = 400_000  # more than any cap holds
+SHORT_FILE = 800  # characters; the observer reads such a file whole
 SCANNED_CHARACTERS = 100_000  # at each end of an output, for its error lines
 BASIS: dict[str, Basis] = {
     "user": "user",
@@ -55,10 +56,10 @@ def source(node: Node, limit: int) -> tuple[str, bool]:
         text = "\n".join(filter(None, (*parts, *(f"→ {_full_call(call)}" for call in entry.calls))))
     elif entry.role == "context":
         text = clip(entry.text, 4000)
-    elif entry.tool in READING_TOOLS and not entry.is_error:
-        text = f"({_size(entry.text)}, left out)"
+    elif entry.tool in READING_TOOLS and not entry.is_error and len(entry.text) > SHORT_FILE:
+        text = f"({_size(entry.text)}, starting) {entry.text[:150]}…"
     else:
-        text = _full_output(entry.text, 1500 if entry.is_error else 600)
+        text = _full_output(entry.text, 1500 if entry.is_error else SHORT_FILE)
     line = " ⏎ ".join(filter(None, (" ".join(part.split()) for part in printable(text).split("\n"))))
     clipped = clip_tokens(line, limit)
     return f"{speaker(entry)}: {clipped}", clipped != line
@@ -106,7 +107,9 @@ def _full_call(call: ToolCall) -> str:
         return f"{brief(call.name, 60)}: {clip(command, 500)}"
     if call.name in WRITING_TOOLS and path_of(call):
         new = " … ".join(_changed_lines(old, new) for old, new in _changes(call))
-        return f"{_brief_call(call)} ({_change_size(call)}): {brief(new, 200)}"
+        old = brief(" … ".join(_changed_lines(new, old) for old, new in _changes(call)), 80)
+        was = f" (in place of: {old})" if old.strip("… ") else ""
+        return f"{_brief_call(call)} ({_change_size(call)}): {brief(new, 200)}{was}"
     return f"{brief(call.name, 60)} {clip(_arguments(call, 300), 800)}"
 
 

@@ -9,7 +9,7 @@ from contemplator.ledger.branch import Branch
 from contemplator.ledger.ledger import Ledger
 from contemplator.ledger.pool import Line
 from contemplator.ledger.tree import Node
-from contemplator.settings import Model, SessionSettings
+from contemplator.settings import HostModel, Model, SessionSettings
 from contemplator_events.records import Role
 
 MOST_ROUNDS = 6  # after this many, an input that the model fails on keeps its digest for good
@@ -26,6 +26,10 @@ class Job:
     awaited: bool
     models: tuple[Model, ...] = ()
 
+    @property
+    def needs_host(self) -> bool:
+        return bool(self.models) and isinstance(self.models[0], HostModel)
+
 
 def due(ledger: Ledger, now: int) -> list[Job]:
     branch = ledger.current()
@@ -34,19 +38,23 @@ def due(ledger: Ledger, now: int) -> list[Job]:
     for role, wanted_at in _WANTED.items():
         health, models = ledger.work.health[role], settings.models(role)
         if ledger.work.open_run(role):
-            jobs[role] = Job(role, now, True, models)  # running, or its worker has died
+            jobs[role] = Job(role, now, True)  # running, or its worker has died
         elif models and health.unheeded_rests < MOST_UNHEEDED_RESTS:
             at = wanted_at(ledger, branch, settings)
             if at is not None:
                 at = max(at, health.rest_until)
                 awaited = at <= now and health.not_before - now <= LONGEST_AWAITED_BACKOFF
                 jobs[role] = Job(role, max(at, health.not_before, now), awaited, models)
+    observer = jobs.get("observer")
     if _signal_awaits(branch, settings) and not ledger.work.open_run("contemplator"):
-        observer, thinker = jobs.get("observer"), jobs.get("contemplator")
+        thinker = jobs.get("contemplator")
         if not thinker or not thinker.awaited:
             jobs["contemplator"] = Job("contemplator", now, True)  # with no model: a plain question
         elif observer and observer.awaited and not branch.covered[branch.opinion.unheard[0].depth]:
             del jobs["contemplator"]  # until it can be told what led to the loop
+    catching_up = observer and observer.awaited and branch.covered.find(0, 0, branch.observe_through + 1) >= 0
+    if branch.summary_request and catching_up and not ledger.work.open_run("summarizer"):
+        jobs.pop("summarizer", None)  # a forced pass takes in all that was said before it was asked for
     return list(jobs.values())
 
 
@@ -83,6 +91,8 @@ def _fresh_entries_are_due(ledger: Ledger, branch: Branch, settings: SessionSett
     aside = ledger.work.health["observer"].aside
     size = 0
     for node in branch.uncovered():
+        if node.depth > branch.observe_through and settings.observer_mode == "blocking":
+            break
         if node.id not in aside and not node.entry.own:
             size += node.entry.tokens
             if node.depth <= branch.observe_through or size >= settings.observe_after_tokens:

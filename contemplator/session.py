@@ -1,6 +1,6 @@
 """One session, as a program sees it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from contemplator.probes import Probe
 from contemplator.projector import Projector
 from contemplator.recall import Memory, Passage, Recall
 from contemplator.search.session import search_conversation, search_memories
-from contemplator.settings import MIN_CAP
+from contemplator.settings import MIN_CAP, ROLES
 from contemplator.text.clean import clean
 from contemplator.text.lines import brief, to_datetime
 from contemplator.writer import Item, Writer
@@ -21,7 +21,7 @@ from contemplator_events.conversation import MemoryRetracted, SessionOpened
 from contemplator_events.errors import BadInput, NotFound
 from contemplator_events.ids import random_id
 from contemplator_events.opinion import ProbeDelivered
-from contemplator_events.records import Event
+from contemplator_events.records import Event, Role
 from contemplator_events.results import ObservationRequested, SummaryRequested
 from contemplator_events.work import RetryRequested
 
@@ -176,9 +176,15 @@ class Session:
             self._writer.publish(events)
 
     def _until_idle(
-        self, timeout: float | None, progress: Callable[[Ledger, list[Job]], Any] | None = None
+        self,
+        timeout: float | None,
+        progress: Callable[[Ledger, list[Job]], Any] | None = None,
+        roles: Container[Role] = ROLES,
     ) -> None:
-        waiting.until_idle(self._backend, self._projector, due, timeout, progress)
+        def awaited(ledger: Ledger, now: int) -> list[Job]:
+            return [job for job in due(ledger, now) if job.role in roles]
+
+        waiting.until_idle(self._backend, self._projector, awaited, timeout, progress)
 
 
 def _retry(ledger: Ledger) -> list[Event]:

@@ -42,7 +42,14 @@ class HostModel(BaseModel):
         return f"pi:{self.provider}/{self.id}" if self.id else "pi"
 
 
-Model = str | HostModel
+def _host_model(value: Any) -> Any:
+    """`pi`, `pi:PROVIDER/ID` and `pi:PROVIDER/ID:THINKING` name a model of the host."""
+    pattern = r"pi(?::([^/]+)/(.+?)(?::(off|minimal|low|medium|high|xhigh|max))?)?"
+    match = re.fullmatch(pattern, value) if isinstance(value, str) else None
+    return dict(zip(HostModel.model_fields, match.groups(""), strict=True)) if match else value
+
+
+Model = Annotated[str | HostModel, BeforeValidator(_host_model)]
 
 
 class SessionSettings(BaseModel):
@@ -80,6 +87,18 @@ class SessionSettings(BaseModel):
     probe_cooldown_turns: Count = 10
     reviewer_output_budget_tokens: Positive = 64_000
 
+    auto_compact: bool = True
+    observer_mode: Literal["buffered", "blocking"] = "buffered"
+    compact_after_tokens: Positive = 81_000
+    compact_after_tokens_mode: Literal["calibrated", "ratio"] = "calibrated"
+    compact_after_tokens_ratio: Annotated[float, Field(gt=0, lt=1)] = 0.68
+    retain_tokens: Count | None = None
+    compaction_observer_enabled: bool = True
+    quit_seconds: Annotated[float, Field(ge=0, le=300)] = 8
+    show_contemplator_messages: bool = True
+    show_worker_notifications: bool = True
+    debug_log: bool = False
+
     # The host fills these in.
     agent_window: Positive | None = None
     relay: bool = False
@@ -106,6 +125,15 @@ class SessionSettings(BaseModel):
         """The most tokens that a render may take."""
         share = max(self.agent_window // 4, MIN_CAP) if self.agent_window else DEFAULT_CAP
         return self.memory_max_tokens or share
+
+    @property
+    def compaction_threshold(self) -> int:
+        """The tokens of conversation in the context at which we compact unasked; 0 for never."""
+        if self.passive or not self.auto_compact or self.observer_mode == "blocking":
+            return 0
+        if self.compact_after_tokens_mode == "ratio" and self.agent_window:
+            return max(round(self.agent_window * self.compact_after_tokens_ratio), 1)
+        return self.compact_after_tokens + (self.retain_tokens or 0)
 
     @property
     def new_pool(self) -> int:

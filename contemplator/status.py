@@ -47,6 +47,8 @@ def summarize(ledger: Ledger, now: int) -> dict[str, Any]:
             "requested": len(branch.opinion.reviews),
             "open": len(probes.open_reviews(ledger, branch)),
         },
+        "stopped_runs": sum(run.outcome == "stopped" for _, run in branch.opinion.history)
+        + sum(outcome.stopped for outcome in ledger.reviewed.values()),
         "roles": {role: _role(ledger, settings, role, now) for role in ROLES},
         "budget": {"tokens": settings.session_token_budget, "usd": settings.session_usd_budget},
     }
@@ -92,6 +94,7 @@ def as_text(status: dict[str, Any]) -> str:
     memories, pools, backlog, today = (status[part] for part in ("memories", "pools", "backlog", "today"))
     left = ", ".join(f"{memories[state]:,} {state}" for state in ("consumed", "superseded", "retracted"))
     sent = ", ".join(f"{number} {state}" for state, number in status["probes"].items())
+    stopped = f"; {plural(number, 'run')} stopped by a guard" if (number := status["stopped_runs"]) else ""
     rows = [
         ("Session", f"{status['id']}  {status['cwd']}".rstrip()),
         ("Entries", f"{status['branch_entries']:,} on this branch, {status['entries']:,} in all; "
@@ -102,7 +105,7 @@ def as_text(status: dict[str, Any]) -> str:
         ("Backlog", f"{plural(backlog['entries'], 'entry', 'entries')} that no model has observed "
                     f"({backlog['tokens']:,} tokens; the observer starts at {backlog['threshold']:,})"),
         ("Opinion", f"{plural(memories['kinds'].get('signal', 0), 'signal')}; probes: {sent or 'none'}; "
-                    f"{plural(status['reviews']['requested'], 'review')}, {status['reviews']['open']} open"),
+                    f"{plural(status['reviews']['requested'], 'review')}, {status['reviews']['open']} open{stopped}"),
     ]  # fmt: skip
     for role, about in status["roles"].items():
         rows += _role_rows(role, about)

@@ -99,11 +99,8 @@ class Writer:
                 mark=batch is batches[-1],
             )
             projector.appended(batch, outcome)
-        if (
-            backend.settings.uses_models
-            or self.configuration.get("relay")
-            or ledger.current().opinion.unheard
-        ):
+        branch = ledger.current()
+        if backend.settings.uses_models or branch.overrides or branch.opinion.unheard:
             backend.ensure_workers()
         return sum(isinstance(event, EntryRecorded) for event in events)
 

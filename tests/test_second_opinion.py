@@ -144,6 +144,7 @@ def test_a_wayward_model_is_stopped_and_nothing_reaches_the_agent(with_model, re
     turn(session, Chat().agent("alpha"))
     session.wait(30)
     assert len(model.requests("contemplator")) == most
+    assert session.status()["stopped_runs"] == 1
     assert session.probes() == []
 
 

@@ -116,6 +116,7 @@ class Branch:
                 self.observe_through = max(self.observe_through, result.depth)
             case ev.SummaryRequested() as event:
                 self.summary_request = event
+                self.observe_through = max(self.observe_through, result.depth)
             case ev.SettingsChanged(values=values):
                 merged = self.overrides | values
                 self.overrides = {name: value for name, value in merged.items() if value is not None}

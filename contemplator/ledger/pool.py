@@ -46,14 +46,15 @@ class Line:
 
     @property
     def is_constraint(self) -> bool:
-        """The user's standing word, which no summary may replace."""
+        """The user's standing word."""
         if self.tier != Tier.USER:
             return False
         return self.is_digest or self.memory.relevance == "critical" or self.memory.retention == "durable"
 
     @property
     def can_be_summarized(self) -> bool:
-        return not self.is_digest and not self.is_constraint
+        """No summary replaces a digest line, or a rule that the user set."""
+        return not self.is_digest and not (self.tier == Tier.USER and self.memory.relevance == "critical")
 
 
 def digest_line(node: Node) -> Line:

@@ -114,7 +114,10 @@ class Work:
         self.health[run.started.role] = Health(room=before.room * 5 // 4, aside=before.aside)
 
     def _fail(self, run: Run, event: ev.JobFailed) -> None:
-        run.ended = self.errors[run.started.role] = event
+        run.ended = event
+        if event.kind == "host":
+            return  # the job waits for a host, and is charged no attempt
+        self.errors[run.started.role] = event
         health = self.health[run.started.role]
         health.not_before, health.rest_until = event.not_before, event.rest_until
         health.room = event.room or health.room

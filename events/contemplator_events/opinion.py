@@ -69,13 +69,14 @@ class ReviewRequested(Anchored):
 
 
 class ReviewConcluded(Anchored):
-    """The one outcome of a review: a proposal, or the reason why there is none."""
+    """The one outcome of a review: a proposal, or the reason why there is none. A guard may have `stopped` it."""
 
     type: Literal["review_concluded"] = "review_concluded"
     request: str
     at: int
     proposal: MemoryRecord | None = None
     reason: str = ""
+    stopped: bool = False
 
     def key(self) -> str:
         return f"v{self.request}"

@@ -8,6 +8,7 @@ from contemplator.backend import Backend
 from contemplator.due import due
 from contemplator_events.errors import UnreadableEvent
 from contemplator_events.records import Role
+from contemplator_events.relay import Relay
 from contemplator_workers.job import attempt
 from contemplator_workers.leases import Leases
 from contemplator_workers.ledgers import Ledgers
@@ -39,6 +40,8 @@ class Actors:
         except UnreadableEvent as error:
             logger.error("%s", error)
             return schedule.settle(stream, mark, UNREADABLE_RECHECK)
+        if any(job.needs_host for job in jobs) and not Relay(self.backend.store).hosts(stream):
+            jobs = [job for job in jobs if not job.needs_host]  # a host marks the stream when it attaches
         for job in jobs:
             if job.at <= now and schedule.offer(stream, job.role, self.leases.ttl):
                 self._send(job.role, stream)

@@ -21,7 +21,7 @@ from contemplator_workers.agents.agent import Agent, Brief
 from contemplator_workers.agents.question import plain_question
 from contemplator_workers.calls import Caller
 from contemplator_workers.failure import Failure
-from contemplator_workers.models import open_model
+from contemplator_workers.models import open_models
 
 logger = logging.getLogger("contemplator.worker")
 
@@ -42,9 +42,10 @@ def attempt(backend: Backend, projector: Projector[Ledger], role: Role, lease: L
             return append(projector.epoch, plain_question(ledger, ledger.current(), now))
         names, turn = job.models, ledger.work.health[role].attempts
     # After a bad reply, the next model in line goes first. Opening one may import litellm, so no lock is held.
-    models = [
-        open_model(name, backend) for name in (*names[turn % len(names) :], *names[: turn % len(names)])
-    ]
+    start = turn % len(names)
+    models = list(open_models((*names[start:], *names[:start]), backend, lease.stream, role))
+    if not models:
+        return None
 
     with projector.read() as ledger:
         now, branch, epoch = clock.now(), ledger.current(), projector.epoch

@@ -45,6 +45,8 @@ def decide(
     def after(units: float) -> int:
         return now + round(units * base * (0.75 + jitter / 2) * 1000)
 
+    if failure.kind == "host":
+        return Decision()
     too_large = failure.kind in ("overflow", "length") and size > SMALLEST_INPUT
     room = max(size // 2, SMALLEST_INPUT) if too_large else 0
     if failure.kind == "overflow" and too_large and (not health.room or room < health.room):

@@ -146,7 +146,7 @@ class Reviewer(ReadingAgent):
             self.exhausted = "its output budget was spent"
 
     def give_up(self, reason: str) -> None:
-        self._end([], reason=f"The review was stopped before it reached a conclusion: {reason}")
+        self._end([], reason=f"The review was stopped before it reached a conclusion: {reason}", stopped=True)
 
     def results(self) -> list[Event]:
         return self._events

@@ -1,11 +1,24 @@
 """The ways to reach a model."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
 from contemplator.backend import Backend
+from contemplator.settings import HostModel
 from contemplator.settings import Model as ModelName
+from contemplator_events.records import Role
+from contemplator_events.relay import HostGone, Relay
 from contemplator_workers.models.model import Model
+from contemplator_workers.models.relayed import RelayedModel
 
 
-def open_model(name: ModelName, backend: Backend) -> Model:
-    from contemplator_workers.models.direct import DirectModel  # litellm takes seconds to import
+def open_models(names: Sequence[ModelName], backend: Backend, stream: str, role: Role) -> Iterator[Model]:
+    """Those that can be reached now."""
+    for name in names:
+        if isinstance(name, HostModel):
+            with suppress(HostGone):
+                yield RelayedModel(name, Relay(backend.store), stream, role)
+        else:
+            from contemplator_workers.models.direct import DirectModel  # litellm takes seconds to import
 
-    return DirectModel(str(name), backend.settings)
+            yield DirectModel(name, backend.settings)

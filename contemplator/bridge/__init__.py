@@ -1,0 +1,1 @@
+"""`contemplator bridge`: all that a host such as Pi needs, as JSON-RPC over stdio. See docs/bridge.md."""

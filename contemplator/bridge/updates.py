@@ -1,0 +1,113 @@
+"""What the host is told as the log grows: probes to deliver, results to mirror, spend, and its footer."""
+
+import threading
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from contemplator import probes
+from contemplator.bridge.attachment import Attachment
+from contemplator.bridge.rpc import Peer
+from contemplator.ledger.branch import Branch
+from contemplator.ledger.ledger import Ledger
+from contemplator.ledger.work import Run, Work
+from contemplator.pifiles import mirror
+from contemplator.settings import ROLES, SessionSettings
+from contemplator.text.lines import printable
+from contemplator_events.conversation import MemoryRetracted
+from contemplator_events.records import Event, Role
+
+DOING: dict[Role, str] = {
+    "observer": "observing",
+    "summarizer": "condensing",
+    "contemplator": "thinking",
+    "reviewer": "reviewing",
+}
+
+
+class Updates:
+    def __init__(self, attached: Attachment, peer: Peer) -> None:
+        self._attached = attached
+        self._peer = peer
+        self._lock = threading.Lock()
+        self._state: dict[str, Any] = {}
+        self._ledger: Ledger | None = None
+        self._results = self._retractions = self._runs = 0
+        self._unsettled: list[Run] = []
+
+    def send(self) -> int:
+        """Tell the host what has changed, if anything. Returns the log position that this was read at."""
+        attached = self._attached
+        with self._lock:
+            moves = attached.moves
+            with attached.reading() as (ledger, branch, settings):
+                if ledger is not self._ledger:
+                    self._ledger, self._unsettled = ledger, []
+                    self._results = self._retractions = self._runs = 0
+                state = {
+                    "moves": moves,
+                    "footer": _footer(ledger, branch, settings),
+                    "probes": [
+                        {"id": p.id, "kind": p.kind, "text": printable(p.text)}
+                        for p in probes.pending(ledger, branch)
+                    ],
+                    "showProbes": settings.show_contemplator_messages,
+                    "reflecting": branch.summary_request is not None,
+                    "trouble": _trouble(ledger.work),
+                }
+                news = {
+                    "mirror": list(map(mirror.write, self._unmirrored(ledger))),
+                    "usage": list(self._usage(ledger.work)),
+                }
+                position = ledger.position
+            if state != self._state or any(news.values()):
+                self._state = state
+                self._peer.notify("update", state | news)
+        return position
+
+    def _is_new(self, key: str) -> bool:
+        stored = self._attached.transcript.stored
+        is_new = key not in stored
+        stored.add(key)
+        return is_new
+
+    def _unmirrored(self, ledger: Ledger) -> Iterator[Event]:
+        events: list[Event] = [result.event for result in ledger.results[self._results :]]
+        if len(ledger.retracted) > self._retractions:
+            events += [MemoryRetracted(id=memory_id) for memory_id in sorted(ledger.retracted)]
+        self._results, self._retractions = len(ledger.results), len(ledger.retracted)
+        return (event for event in events if isinstance(event, mirror.MIRRORED) and self._is_new(event.key()))
+
+    def _usage(self, work: Work) -> Iterator[dict[str, Any]]:
+        runs = self._unsettled + list(islice(reversed(work.runs.values()), len(work.runs) - self._runs))[::-1]
+        self._runs, self._unsettled = len(work.runs), [run for run in runs if not run.ended]
+        for run in runs:
+            for call in run.calls:
+                if call.finished and call.usage.tokens and self._is_new(call.started.call):
+                    provider, _, model = call.started.model.removeprefix("pi:").partition("/")
+                    names = {"provider": provider if model else "litellm", "model": model or provider}
+                    yield (
+                        names | {"note": f"{run.started.role} {call.started.call}"} | call.usage.model_dump()
+                    )
+
+
+def _footer(ledger: Ledger, branch: Branch, settings: SessionSettings) -> str:
+    parts = [f"◆ {len(branch.pool.lines):,}"]
+    if settings.passive:
+        parts.append("passive")
+    elif settings.show_worker_notifications:
+        parts += [doing for role, doing in DOING.items() if ledger.work.open_run(role)]
+    if ledger.work.health["observer"].give_ups:
+        parts.append("digest only")
+    return " · ".join(parts)
+
+
+def _trouble(work: Work) -> dict[str, str] | None:
+    for role in ROLES:
+        if work.health[role].give_ups and (error := work.errors.get(role)):
+            stand_in = " The digest stands in, so nothing is lost." if role == "observer" else ""
+            return {
+                "kind": error.kind,
+                "text": printable(f"the {role} failed: {error.cause.rstrip('.')}.{stand_in}"),
+            }
+    return None
