@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+NODE := PATH="$(CURDIR)/.tools/node/bin:$$PATH"
 
-.PHONY: demo test lint bench lock schema
+.PHONY: demo test lint bench chaos lock schema
 
 demo: .venv/.runtime
 	@$(BIN)/python examples/demo.py
@@ -10,14 +11,18 @@ demo: .venv/.runtime
 test: lint
 	$(BIN)/pytest -n 3
 
-lint: .venv/.dev
+lint: .venv/.dev pi/node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	cd pi && $(NODE) node_modules/.bin/tsc
 
-bench: .venv/.dev
+bench: .venv/.dev pi/node_modules/.installed
 	$(BIN)/python -m benchmarks
+
+chaos: .venv/.dev
+	$(BIN)/python -m benchmarks.chaos
 
 schema: .venv/.dev
 	$(BIN)/python -m contemplator_events.schema > events/schema.json
@@ -39,4 +44,9 @@ lock:
 
 .venv/.dev: .venv/.runtime requirements-dev.lock
 	@$(INSTALL) --require-hashes --no-deps -r requirements-dev.lock
+	@touch $@
+
+pi/node_modules/.installed: pi/package-lock.json
+	@sh pi/find-node.sh "$(CURDIR)/.tools/node" $(PYTHON)
+	@cd pi && $(NODE) npm ci --silent --no-audit --no-fund
 	@touch $@

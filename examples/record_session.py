@@ -15,7 +15,8 @@ from tests.support.scripts import in_turn
 FILES = {
     "report.py": 'import csv\n\nDELIMITER = ","\n\n\n'
     'def total(path):\n    with open(path, encoding="utf-8") as file:\n'
-    '        rows = csv.DictReader(file, delimiter=DELIMITER)\n        return sum(int(row["amount"]) for row in rows)\n',
+    "        rows = csv.DictReader(file, delimiter=DELIMITER)\n"
+    '        return sum(int(row["amount"]) for row in rows)\n',
     "check.py": 'from report import total\n\nassert total("sales.csv") == 60\nprint("ok")\n',
     "sales.csv": "\ufeffamount,region\n10,north\n20,south\n30,west\n",
 }

@@ -8,7 +8,9 @@ from hypothesis import HealthCheck, settings
 import contemplator
 from contemplator.runtime import embedded
 from contemplator.runtime.home import Home
+from tests.support.desk import Desk
 from tests.support.model_server import ModelServer
+from tests.support.pi import pi_environment
 from tests.support.processes import DATA, RedisServer, Worker, environment
 
 settings.register_profile(
@@ -111,3 +113,15 @@ def data():
     if not DATA.is_dir():
         pytest.skip("the public data sets are not beside this checkout, in ../shared/data")
     return DATA
+
+
+@pytest.fixture
+def desk(tmp_path, env, models, redis_server, fleet, connect):
+    """A project with real Pi and the extension. The fleet serves it, unless a test asks otherwise."""
+    with_node = pi_environment(env)
+    if not with_node:
+        assert not os.environ.get("CI"), "Pi is not installed"
+        pytest.skip("Pi is not installed: run `make test`")
+    desk = Desk(tmp_path, with_node | {"CONTEMPLATOR_REDIS_URL": redis_server.url}, models, connect())
+    yield desk
+    desk.clear()

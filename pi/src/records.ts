@@ -1,0 +1,17 @@
+/** What each update leaves in Pi: mirrored results, spend, the footer, and a warning if a model fails. */
+
+import type { Host } from "./host.ts";
+import type { Link } from "./link.ts";
+import { usageOf } from "./relay.ts";
+
+export function keepRecords(host: Host, link: Link): void {
+  link.listeners.push((update) => {
+    for (const event of update.mirror) host.pi.appendEntry("contemplator.event", event);
+    for (const { provider, model, note, ...spent } of update.usage) {
+      host.pi.appendUsage({ kind: "contemplator", provider, model, note, usage: usageOf(spent) });
+    }
+    const { ui } = host.context;
+    ui.setStatus("contemplator", host.context.mode === "tui" ? ui.theme.fg("dim", update.footer) : update.footer);
+    if (update.trouble) host.warn(`trouble ${update.trouble.kind}`, update.trouble.text);
+  });
+}
