@@ -62,7 +62,7 @@ def _failures(session):
     with session._projector.read() as ledger:
         runs, reviews = list(ledger.current().opinion.history), list(ledger.reviewed.values())
     yield from (f"the contemplator was stopped: {run.note}" for _, run in runs if run.outcome == "stopped")
-    yield from (review.reason for review in reviews if review.reason.startswith("The review was stopped"))
+    yield from (review.reason for review in reviews if review.stopped)
 
 
 def _entries_behind(session, probe):
