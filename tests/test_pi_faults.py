@@ -84,11 +84,11 @@ def test_a_deleted_data_folder_is_rebuilt_from_pis_file(desk):
     desk.settings(observeAfterTokens=1)
     pi = desk.start(CONTEMPLATOR_REDIS_URL="")
     talk(pi)
-    until(lambda: pi.command("/om:view").count("Noted:") == 4)
+    until(lambda: pi.command("/om:view full").count("Noted:") == 4)
     paid = len(desk.model.requests("observer"))
     shutil.rmtree(desk.folder / "home")
     until(lambda: (desk.folder / "home/run/redis.sock").exists())
-    until(lambda: pi.command("/om:view").count("Noted:") == 4)
+    until(lambda: pi.command("/om:view full").count("Noted:") == 4)
     assert f"Noted: {FACTS[0]}" in pi.ask("compact")["summary"]
     pi.quit()
     assert (

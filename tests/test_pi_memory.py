@@ -298,7 +298,8 @@ def test_settings_are_changed_by_words_by_menu_by_alias_and_by_flag(desk):
     assert "valid boolean" in pi.command("/om:settings reviewer maybe")
     changed = pi.command("/obs-auto-compact on buffered 30k retain=0")
     assert re.findall(r"(\w+): (\w+)", changed) == [
-        ("auto_compact", "on"), ("observer_mode", "buffered"), ("compact_after_tokens", "30000"), ("retain_tokens", "0"),
+        ("auto_compact", "on"), ("observer_mode", "buffered"), ("compact_after_tokens", "30000"),
+        ("retain_tokens", "0"),
     ]  # fmt: skip
 
     start = len(pi.events)
