@@ -42,6 +42,14 @@ def phrases(query: str) -> list[str]:
     return (telling or unique)[:MOST_PHRASES]
 
 
+def keywords(text: str) -> list[str]:
+    """The distinct words of a text that tell something, or in CJK its pairs of characters."""
+    found: list[str] = []
+    for cjk, other in _QUERY_PART.findall(text[:4000]):
+        found += list(map(" ".join, pairwise(cjk))) or [cjk] if cjk else _WORD.findall(other.lower())
+    return [word for word in dict.fromkeys(found) if word not in _STOP_WORDS]
+
+
 def excerpt(text: str, query: str, limit: int) -> str:
     """The part of a text around the most telling place where the query matches."""
     if len(text) <= limit:
