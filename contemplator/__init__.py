@@ -6,6 +6,8 @@ The names below are the public API. Every other module is internal.
 from contemplator.client import Client, connect
 from contemplator.entries import Entry
 from contemplator.probes import Probe
+from contemplator.project.lookup import Note
+from contemplator.project.project import Project
 from contemplator.recall import Memory, Passage, Recall
 from contemplator.session import Session
 from contemplator_events.errors import BadInput, Error, NotFound, Unavailable, WaitTimeout
@@ -18,8 +20,10 @@ __all__ = [
     "Error",
     "Memory",
     "NotFound",
+    "Note",
     "Passage",
     "Probe",
+    "Project",
     "Recall",
     "Session",
     "ToolCall",

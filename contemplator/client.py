@@ -9,7 +9,11 @@ from weakref import WeakValueDictionary
 from contemplator import config
 from contemplator.backend import Backend
 from contemplator.ingest import Intake
+from contemplator.project.place import Place, locate
+from contemplator.project.project import Project
+from contemplator.search.embeddings import Embeddings
 from contemplator.session import Session
+from contemplator_events.errors import NotFound
 
 logger = logging.getLogger("contemplator")
 
@@ -21,13 +25,13 @@ class Client:
         self._backend = backend
         self._sessions: WeakValueDictionary[str, Session] = WeakValueDictionary()
         self._latest: Session | None = None  # kept warm for callers who ask for it anew each time
+        self._projects: dict[Place, Project] = {}
+        self._meaning = Embeddings(backend.settings) if backend.settings.embedding_model else None
 
     def session(self, session_id: str) -> Session:
         """The session with exactly this id. It comes to exist when something is published to it."""
         known = self._sessions.get(session_id)
-        self._latest = session = known or self._sessions.setdefault(
-            session_id, Session(self._backend, session_id)
-        )
+        self._latest = session = known or self._sessions.setdefault(session_id, Session(self, session_id))
         return session
 
     def sessions(self) -> list[str]:
@@ -41,7 +45,21 @@ class Client:
         intake.publish(self.session)
         return session
 
+    def project(self, folder: str | os.PathLike[str] = ".") -> Project:
+        """The project of a folder: its git repository, or else the folder itself."""
+        if not Path(folder).expanduser().is_dir():
+            raise NotFound(f"there is no folder {os.fspath(folder)!r}")
+        return self._project_at(folder)
+
+    def _project_at(self, folder: str | os.PathLike[str]) -> Project:
+        place = locate(folder)
+        return self._projects.get(place) or self._projects.setdefault(
+            place, Project(self._backend, place, self.session, self._meaning)
+        )
+
     def close(self) -> None:
+        if self._meaning:
+            self._meaning.close()
         self._backend.close()
 
     def __enter__(self) -> Self:

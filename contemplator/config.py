@@ -18,7 +18,10 @@ from contemplator_events.errors import BadInput
 
 PI_KEY = "observational-memory"
 PREFIX = "CONTEMPLATOR_"
-OTHER_VARIABLES = {"PI_OBSERVATIONAL_MEMORY_PASSIVE": "passive"}
+OTHER_VARIABLES = {
+    "PI_OBSERVATIONAL_MEMORY_PASSIVE": "passive",
+    "PI_DREAM_INTERVAL_HOURS": "dream_interval_hours",
+}
 NOT_SETTINGS = {"CONTEMPLATOR_CONFIG"}
 
 
@@ -61,6 +64,7 @@ def read(flags: Mapping[str, Any], pi: Mapping[str, Any] | None = None) -> tuple
     if pi is None:
         pi = _parse(pi_file, json.loads, problems, fatal=False)
     values = check(_parse(config_file(), tomllib.loads, problems, fatal=True), str(config_file()), problems)
+    values |= check(_of_other_tools(pi), "Pi's settings", problems, SessionSettings)
     values |= check(pi.get(PI_KEY, {}), f'"{PI_KEY}" in Pi\'s settings', problems, SessionSettings)
     for variable, name, value in _variables():
         values |= check({name: value}, variable, problems)
@@ -88,6 +92,16 @@ def check(
                 Problem(f"{source}: {spelling} is wrong: {error.errors()[-1]['msg']}", fatal=True)
             )
     return valid
+
+
+def _of_other_tools(pi: Mapping[str, Any]) -> dict[str, Any]:
+    """Two settings of the tools that we replace stand outside our key."""
+    memory = pi.get("memory")
+    found = {
+        "dream_interval_hours": pi.get("dream_interval_hours"),
+        "project_memory": memory.get("enabled") if isinstance(memory, dict) else None,
+    }
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def _unknown(spelling: str, name: str) -> str:

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from contemplator import probes
 from contemplator.ledger.branch import Branch
 from contemplator.ledger.ledger import Ledger
 from contemplator.ledger.pool import Line
 from contemplator.ledger.tree import Node
+from contemplator.ledger.work import Work
 from contemplator.settings import HostModel, Model, SessionSettings
 from contemplator_events.records import Role
 
@@ -34,17 +36,11 @@ class Job:
 def due(ledger: Ledger, now: int) -> list[Job]:
     branch = ledger.current()
     settings = ledger.settings(branch)
-    jobs: dict[Role, Job] = {}
-    for role, wanted_at in _WANTED.items():
-        health, models = ledger.work.health[role], settings.models(role)
-        if ledger.work.open_run(role):
-            jobs[role] = Job(role, now, True)  # running, or its worker has died
-        elif models and health.unheeded_rests < MOST_UNHEEDED_RESTS:
-            at = wanted_at(ledger, branch, settings)
-            if at is not None:
-                at = max(at, health.rest_until)
-                awaited = at <= now and health.not_before - now <= LONGEST_AWAITED_BACKOFF
-                jobs[role] = Job(role, max(at, health.not_before, now), awaited, models)
+    wanted = (
+        job_for(role, ledger.work, settings, partial(at, ledger, branch, settings), now)
+        for role, at in _WANTED.items()
+    )
+    jobs = {job.role: job for job in wanted if job}
     observer = jobs.get("observer")
     if _signal_awaits(branch, settings) and not ledger.work.open_run("contemplator"):
         thinker = jobs.get("contemplator")
@@ -56,6 +52,20 @@ def due(ledger: Ledger, now: int) -> list[Job]:
     if branch.summary_request and catching_up and not ledger.work.open_run("summarizer"):
         jobs.pop("summarizer", None)  # a forced pass takes in all that was said before it was asked for
     return list(jobs.values())
+
+
+def job_for(
+    role: Role, work: Work, settings: SessionSettings, wanted_at: Callable[[], int | None], now: int
+) -> Job | None:
+    """A role's job, if it has a model and work to do, held back by how it has fared."""
+    health, models = work.health[role], settings.models(role)
+    if work.open_run(role):
+        return Job(role, now, True)  # running, or its worker has died
+    if not models or health.unheeded_rests >= MOST_UNHEEDED_RESTS or (at := wanted_at()) is None:
+        return None
+    at = max(at, health.rest_until)
+    awaited = at <= now and health.not_before - now <= LONGEST_AWAITED_BACKOFF
+    return Job(role, max(at, health.not_before, now), awaited, models)
 
 
 def entries_to_observe(ledger: Ledger, branch: Branch, now: int) -> Iterator[Node]:

@@ -82,7 +82,9 @@ class Intake:
 def opening(header: reader.Raw, file: str) -> SessionOpened:
     parent = _parent_id(messages.string(header.get("parentSession") or header.get("branchedFrom")))
     cwd = messages.string(header.get("cwd"))
-    return SessionOpened(at=clock.now(), cwd=clean(cwd), parent=clean(parent), file=clean(file))
+    return SessionOpened(
+        at=clock.now(), cwd=clean(cwd).replace("\0", ""), parent=clean(parent), file=clean(file)
+    )
 
 
 def _parent_id(file: str) -> str:

@@ -1,9 +1,6 @@
 """Search and recall as an agent's tools: the same bounded text for the primary agent and for ours."""
 
-from contemplator.ledger.branch import Branch
-from contemplator.ledger.ledger import Ledger
-from contemplator.recall import Passage, describe
-from contemplator.search.session import search_memories
+from contemplator.recall import Memory, Passage
 from contemplator.search.terms import excerpt
 from contemplator.text.lines import one_line, stamp, to_milliseconds
 
@@ -19,9 +16,8 @@ def result_limit(given: object) -> int:
     return min(number, MOST_RESULTS) if number > 0 else DEFAULT_RESULTS
 
 
-def memory_hits(ledger: Ledger, branch: Branch, query: str, limit: int) -> list[str]:
-    hits = (describe(ledger, branch, line) for line in search_memories(ledger, branch, query, limit))
-    return [str(hit).removesuffix(hit.text) + excerpt(hit.text, query, HIT_CHARACTERS) for hit in hits]
+def memory_hit(hit: Memory, query: str) -> str:
+    return str(hit).removesuffix(hit.text) + one_line(excerpt(hit.text, query, HIT_CHARACTERS))
 
 
 def passage_hit(hit: Passage, query: str, characters: int = HIT_CHARACTERS) -> str:

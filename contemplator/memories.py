@@ -12,6 +12,7 @@ from contemplator_events.ids import MEMORY_ID, memory_id
 from contemplator_events.records import Basis, MemoryKind, MemoryRecord
 
 MOST_CHARACTERS = 16_000
+STRENGTH: dict[Basis, int] = {"agent": 0, "tool": 1, "user": 2}
 _BRACKETS = re.compile(r"\[([^\[\]]{12,2000})\]")
 _ID = re.compile(rf"\b{MEMORY_ID}\b")
 
@@ -49,4 +50,8 @@ def checked_basis(claimed: str | None, sources: Iterable[Source]) -> Basis:
         return "agent"
     # A call that is cited beside its result adds no claim.
     speaking = {digest.BASIS[entry.role] for entry in entries if not ("tool" in present and entry.calls)}
-    return "agent" if "agent" in speaking or not speaking else "tool" if "tool" in speaking else "user"
+    return weakest(speaking)
+
+
+def weakest(bases: Iterable[Basis]) -> Basis:
+    return min(bases, key=STRENGTH.__getitem__, default="agent")

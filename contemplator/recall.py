@@ -114,7 +114,9 @@ def state_of(ledger: Ledger, branch: Branch, line: Line) -> str:
         return "replaced"
     if line.memory.kind == "thread":
         return "active" if any(line.memory in part for part in open_threads(ledger, branch)) else "closed"
-    return "stored" if line.id in branch.memories else "skipped"
+    if line.id not in branch.memories:
+        return "skipped"
+    return "stored" if line.memory.kind == "review" else "dropped"
 
 
 def describe(ledger: Ledger, branch: Branch, line: Line) -> Memory:

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from contemplator import clock, fork, probes, recall, render, status, waiting
-from contemplator.backend import Backend
 from contemplator.due import Job, due
 from contemplator.entries import Entry, check_id
 from contemplator.ledger.ledger import Ledger, apply
@@ -13,7 +12,7 @@ from contemplator.probes import Probe
 from contemplator.projector import Projector
 from contemplator.recall import Memory, Passage, Recall
 from contemplator.search.session import search_conversation, search_memories
-from contemplator.settings import MIN_CAP, ROLES
+from contemplator.settings import MIN_CAP, SESSION_ROLES
 from contemplator.text.clean import clean
 from contemplator.text.lines import brief, to_datetime
 from contemplator.writer import Item, Writer
@@ -25,6 +24,9 @@ from contemplator_events.records import Event, Role
 from contemplator_events.results import ObservationRequested, SummaryRequested
 from contemplator_events.work import RetryRequested
 
+if TYPE_CHECKING:
+    from contemplator.client import Client
+
 MOST_FOCUS_CHARACTERS = 4000
 
 
@@ -34,10 +36,11 @@ class Session:
     It is safe to use from several threads. Reads see the branch that ends at the current leaf.
     """
 
-    def __init__(self, backend: Backend, session_id: str) -> None:
+    def __init__(self, client: "Client", session_id: str) -> None:
         check_id("a session", session_id)
         self.id = session_id
-        self._backend = backend
+        self._client = client
+        self._backend = backend = client._backend
         self._projector = Projector(backend.log, f"session:{session_id}", Ledger, apply)
         self._writer = Writer(backend, self._projector)
 
@@ -57,7 +60,7 @@ class Session:
 
     def fork(self, session_id: str) -> "Session":
         """A new session with the current branch and its memory, which is not paid for again."""
-        child = Session(self._backend, session_id)
+        child = self._client.session(session_id)
         with child._projector.read() as existing:
             if existing.position:
                 raise BadInput(f"there is already a session {session_id!r}")
@@ -96,12 +99,18 @@ class Session:
                 self._writer.publish([request, *_retry(ledger)])
 
     def forget(self, memory_id: str) -> None:
-        """Retract a memory on every branch. It can still be recalled by its id."""
+        """Retract a memory on every branch, and any note that rests on it alone. It can still be recalled by its id."""
         with self._projector.read() as ledger:
             line = ledger.line(recall.bare_id(memory_id))
             if not line:
                 raise NotFound(f"this session has no memory {brief(memory_id, 60)!r}")
             self._writer.note(MemoryRetracted(id=line.id))
+            cwd, gone = (
+                ledger.opened.cwd if ledger.opened else "",
+                {f"{self.id}/{name}" for name in ledger.retracted},
+            )
+        if cwd:
+            self._client._project_at(cwd)._evidence_is_gone(gone.__contains__)
 
     def render(self, leaf: str | None = None, *, cap: int | None = None) -> str:
         """The active memory at an entry (by default the leaf), in at most `cap` tokens."""
@@ -125,13 +134,18 @@ class Session:
             branch = ledger.current()
             return [
                 recall.describe(ledger, branch, line)
-                for line in search_memories(ledger, branch, query, limit)
+                for line in search_memories(ledger, branch, query, limit, self._client._meaning)
             ]
 
     def search_conversation(self, query: str, limit: int = 8) -> list[Passage]:
         """The entries that match best, each whole."""
         with self._projector.read() as ledger:
-            return list(map(recall.passage, search_conversation(ledger, ledger.current(), query, limit)))
+            return list(
+                map(
+                    recall.passage,
+                    search_conversation(ledger, ledger.current(), query, limit, self._client._meaning),
+                )
+            )
 
     def recall(self, id: str) -> Recall:
         """A memory, a range or an entry, with its links and its exact sources."""
@@ -179,7 +193,7 @@ class Session:
         self,
         timeout: float | None,
         progress: Callable[[Ledger, list[Job]], Any] | None = None,
-        roles: Container[Role] = ROLES,
+        roles: Container[Role] = SESSION_ROLES,
     ) -> None:
         def awaited(ledger: Ledger, now: int) -> list[Job]:
             return [job for job in due(ledger, now) if job.role in roles]

@@ -2,17 +2,27 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
+from contemplator_events.errors import UnreadableEvent
 from contemplator_events.records import Role
 
 DEFAULT_CAP = 30_000
 MIN_CAP = 500
 DEFAULT_POOL = 40_000
-ROLES: tuple[Role, ...] = ("observer", "summarizer", "contemplator", "reviewer")
+SESSION_ROLES: tuple[Role, ...] = ("observer", "summarizer", "contemplator", "reviewer")
+ROLES: tuple[Role, ...] = (*SESSION_ROLES, "dreamer")
 
 
 def _thousands(value: Any) -> Any:
@@ -52,6 +62,24 @@ def _host_model(value: Any) -> Any:
 Model = Annotated[str | HostModel, BeforeValidator(_host_model)]
 
 
+class Reminder(BaseModel):
+    """A text for the agent. "session:start" makes it durable, and the other moments transient."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    id: str
+    on: Literal["turn:start", "call:every", "tool:error", "session:start"]
+    content: str
+    label: str = ""
+    lifetime: Literal["transient", "durable"] | None = None
+
+    @model_validator(mode="after")
+    def _lifetime_fits(self) -> Self:
+        if self.lifetime and (self.lifetime == "durable") != (self.on == "session:start"):
+            raise ValueError(f"a {self.lifetime} reminder cannot be on {self.on}")
+        return self
+
+
 class SessionSettings(BaseModel):
     """What a client chooses for its sessions. These values are stored in the log."""
 
@@ -62,6 +90,7 @@ class SessionSettings(BaseModel):
     summarizer_model: Model | None = None
     contemplator_model: Model | None = None
     reviewer_model: Model | None = None
+    dreamer_model: Model | None = None
     fallback_models: Annotated[tuple[Model, ...], BeforeValidator(_commas)] = ()
     model_window: Annotated[Positive, Field(ge=4000)] | None = None
 
@@ -99,11 +128,36 @@ class SessionSettings(BaseModel):
     show_worker_notifications: bool = True
     debug_log: bool = False
 
+    project_memory: bool = True
+    project_capture: bool = True
+    project_recall: bool = True
+    dreamer_enabled: bool = True
+    note_mode: Literal["code", "chat"] = "code"
+    dream_every_turns: Positive = 5
+    dream_idle_seconds: Seconds = 600
+    dream_interval_hours: Seconds = 3
+    dream_max_sessions: Positive = 5
+    recall_max_notes: Count = 5
+    recall_threshold: Annotated[float, Field(gt=0, le=1)] = 0.3
+    reminders: tuple[Reminder, ...] = ()
+    reminder_budget_tokens: Count = 1000
+
     # The host fills these in.
     agent_window: Positive | None = None
     relay: bool = False
 
+    @classmethod
+    def of_stored(cls, values: dict[str, Any]) -> "SessionSettings":
+        """A setting that a later release has added is passed over."""
+        try:
+            known = values.keys() & SessionSettings.model_fields
+            return SessionSettings.model_validate({name: values[name] for name in known})
+        except ValidationError as error:
+            raise UnreadableEvent(f"the stored setting {error.errors()[0]['loc'][0]} is damaged") from None
+
     def is_on(self, role: Role) -> bool:
+        if role == "dreamer" and not self.project_memory:
+            return False
         return not self.passive and getattr(self, f"{role}_enabled", True)
 
     def models(self, role: Role) -> tuple[Model, ...]:
@@ -160,6 +214,9 @@ class Settings(SessionSettings):
 
     api_base: str | None = Field(None, repr=False)
     api_key: str | None = Field(None, repr=False)
+    embedding_model: str | None = None
+    embedding_api_base: str | None = Field(None, repr=False)
+    embedding_api_key: str | None = Field(None, repr=False)
     daily_token_budget: Count = 10_000_000
     request_timeout_seconds: Seconds = 180
     retry_base_seconds: Seconds = 1
@@ -167,7 +224,9 @@ class Settings(SessionSettings):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     def for_session(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", include=set(SessionSettings.model_fields), exclude_defaults=True)
+        return self.model_dump(
+            mode="json", include=set(SessionSettings.model_fields) - {"reminders"}, exclude_defaults=True
+        )
 
     def for_workers(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude=set(SessionSettings.model_fields), exclude_none=True)

@@ -8,7 +8,7 @@ from contemplator import probes
 from contemplator.due import due, old_pool
 from contemplator.ledger.ledger import Ledger
 from contemplator.ledger.work import Spend
-from contemplator.settings import ROLES, SessionSettings
+from contemplator.settings import SESSION_ROLES, SessionSettings
 from contemplator.text.lines import plural, to_datetime
 from contemplator_events.records import Role
 
@@ -49,7 +49,7 @@ def summarize(ledger: Ledger, now: int) -> dict[str, Any]:
         },
         "stopped_runs": sum(run.outcome == "stopped" for _, run in branch.opinion.history)
         + sum(outcome.stopped for outcome in ledger.reviewed.values()),
-        "roles": {role: _role(ledger, settings, role, now) for role in ROLES},
+        "roles": {role: _role(ledger, settings, role, now) for role in SESSION_ROLES},
         "budget": {"tokens": settings.session_token_budget, "usd": settings.session_usd_budget},
     }
 

@@ -9,13 +9,13 @@ from contemplator import probes, recall
 from contemplator.ledger.branch import Branch
 from contemplator.ledger.ledger import Ledger
 from contemplator.ledger.work import Run
-from contemplator.settings import ROLES
+from contemplator.settings import SESSION_ROLES
 from contemplator.text.lines import clip, plural, stamp, to_datetime, to_milliseconds
 from contemplator_events.errors import BadInput
 from contemplator_events.records import Message
 from contemplator_events.work import JobFailed
 
-FORMS = ("full", "probes", "reviews", *ROLES)
+FORMS = ("full", "probes", "reviews", *SESSION_ROLES)
 MOST_RUNS = 10
 
 
@@ -31,7 +31,7 @@ def view(ledger: Ledger, form: str) -> tuple[Any, str]:
     if form == "reviews":
         data = _reviews(ledger, branch)
         return data, "\n\n".join(map(_review_text, data)) or "There are no reviews on this branch."
-    if form not in ROLES:
+    if form not in SESSION_ROLES:
         raise BadInput(f"there is no view {form!r}: choose from {', '.join(FORMS)}")
     runs = (run for run in reversed(ledger.work.runs.values()) if run.started.role == form)
     latest = list(

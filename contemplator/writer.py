@@ -1,5 +1,6 @@
 """A client's appends to one session."""
 
+import os
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -9,6 +10,7 @@ from contemplator.entries import Entry, record
 from contemplator.ledger.ledger import Ledger
 from contemplator.projector import Projector
 from contemplator.signals import Watcher
+from contemplator.text.clean import clean
 from contemplator_events.conversation import EntryRecorded, LeafMoved, SessionConfigured, SessionOpened
 from contemplator_events.errors import BadInput, NotFound, StreamRebuilt
 from contemplator_events.records import Event
@@ -73,7 +75,9 @@ class Writer:
         passive = (self.configuration | ledger.current().overrides).get("passive")
         signals = {} if passive else self._watcher.signals(ledger, new.values())
         ends_at = next(reversed(new), ledger.leaf.id if ledger.leaf else None)
-        events: list[Event] = [] if ledger.opened else [opened or SessionOpened(at=now)]
+        events: list[Event] = (
+            [] if ledger.opened else [opened or SessionOpened(at=now, cwd=clean(os.getcwd()))]
+        )
         if ledger.configured != self.configuration:
             events.append(SessionConfigured(values=self.configuration))
         for item in items:

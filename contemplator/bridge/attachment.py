@@ -2,23 +2,32 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from contemplator.bridge import protocol
+from contemplator.bridge.dreaming import Dreaming
 from contemplator.bridge.rpc import Reinitialize
 from contemplator.client import Client
+from contemplator.entries import Entry
 from contemplator.ingest import Intake, opening
 from contemplator.ledger.branch import Branch
 from contemplator.ledger.ledger import Ledger
 from contemplator.pifiles import messages, reader
 from contemplator.pifiles.transcript import Compaction, Transcript
+from contemplator.project.material import Piece
+from contemplator.project.project import Project
+from contemplator.recall import Recall
+from contemplator.session import Session
 from contemplator.settings import SessionSettings
+from contemplator.text.clean import clean
 from contemplator.writer import Item
 from contemplator_events.errors import BadInput, Error, NotFound, StreamRebuilt
 
 logger = logging.getLogger("contemplator.bridge")
 
+PAST_SECONDS = 4  # that a search may spend on opening past sessions
 PI_KEEP_TOKENS = 20_000
 
 
@@ -33,7 +42,14 @@ class Attachment:
         self.is_synced = False
         self.last_in_file: str | None = None
         self._host = (params.settings or {}).get("compaction")
-        self._opened = opening(params.header, params.file or "")
+        own = client._backend.settings
+        private = params.subagent or not own.project_memory or not own.project_capture
+        self._opened = opening(params.header, params.file or "").model_copy(update={"private": private})
+        self.project = client._project_at(
+            clean(params.cwd or "").replace("\0", "") or self._opened.cwd or "."
+        )
+        self.project._trusted = params.trusted
+        self.dreaming = Dreaming(self.project, self.session.id, params.subagent)
         self._unpublished: list[Item] = []
         self._published = False
         if params.file:
@@ -64,8 +80,12 @@ class Attachment:
             self.session._writer.configuration = self.session._writer.configuration | {
                 "agent_window": params.window
             }
+        said = [item.role for item in self._unpublished if isinstance(item, Entry) and not item.own]
         if self._unpublished or self._published:
             self.publish()
+        if said:  # the first sync may hold a whole history
+            prompts = said.count("user") if self.is_synced else int("user" in said[-2:])
+            self.dreaming.heard(self.settings(), prompts, answered=said[-1] == "assistant")
         self.moves, self.is_synced = params.moves, True
 
     def publish(self, *more: Item) -> None:
@@ -82,11 +102,35 @@ class Attachment:
             raise
         self._unpublished, self._published = [], True
 
+    def settings(self) -> SessionSettings:
+        with self.reading(fresh=False) as (_, _, settings):
+            return settings
+
+    def owners(self) -> Iterator[Session | Project]:
+        """Where an id may be from: this session, the project, or one of its past sessions."""
+        yield self.session
+        if self.settings().project_memory:
+            yield self.project
+            yield from self.project._past_sessions(self.session.id, PAST_SECONDS)
+
+    def recall(self, some_id: str) -> Recall:
+        for owner in islice(self.owners(), 2):  # the project looks in its past sessions itself
+            with suppress(NotFound):
+                return owner.recall(some_id)
+        raise NotFound(f"there is no memory, note or entry {some_id[:60]!r}")
+
+    def has_said(self, piece: Piece) -> bool:
+        """A fork's own conversation already holds what its parent was told."""
+        with self.reading(fresh=False) as (ledger, _, _):
+            return piece.origin in ledger.digests
+
     @contextmanager
-    def reading(self) -> Iterator[tuple[Ledger, Branch, SessionSettings]]:
+    def reading(self, fresh: bool = True) -> Iterator[tuple[Ledger, Branch, SessionSettings]]:
         """The host's own branch, even if another process has moved the session's leaf since."""
         leaf = self.transcript.outline.nearest.get(self.leaf or "")
-        with self.session._projector.read() as ledger:
+        with self.session._projector.cached() as ledger:
+            fresh = fresh or (leaf is not None and leaf not in ledger.nodes)
+        with (self.session._projector.read if fresh else self.session._projector.cached)() as ledger:
             if self._unpublished or (leaf and leaf not in ledger.nodes):
                 raise Reinitialize("the log lacks a part of this session")
             branch = ledger.branch(ledger.nodes[leaf] if leaf else None)

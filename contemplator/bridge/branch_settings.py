@@ -17,7 +17,7 @@ SHORT_NAMES = {
     "notifications": "show_worker_notifications",
     "compaction": "compaction_observer_enabled",
 }
-SET_BY_THE_HOST = {"agent_window", "relay"}
+NOT_BY_COMMAND = {"agent_window", "relay", "reminders"}
 
 
 def command(attached: Attachment, text: str) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def command(attached: Attachment, text: str) -> dict[str, Any]:
 
 
 def _changeable() -> list[str]:
-    names = [name for name in SessionSettings.model_fields if name not in SET_BY_THE_HOST]
+    names = [name for name in SessionSettings.model_fields if name not in NOT_BY_COMMAND]
     return sorted(names, key=lambda name: name not in SHORT_NAMES.values())
 
 
@@ -49,8 +49,8 @@ def _changes(text: str) -> dict[str, Any]:
     for written, value in zip(words[::2], words[1::2], strict=True):
         name = SHORT_NAMES.get(written) or config.setting_name(written)
         problems: list[config.Problem] = []
-        if name in SET_BY_THE_HOST:
-            raise BadInput(f"{name} is set by Pi")
+        if name in NOT_BY_COMMAND:
+            raise BadInput(f"{name} cannot be set by a command")
         if value == "default" and name in SessionSettings.model_fields:
             changes[name] = None
         else:

@@ -1,14 +1,14 @@
 """The user's slash commands. Each answers with `text`, and perhaps with something for the host to do."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from contemplator import render, status, views
-from contemplator.bridge import branch_settings, protocol
+from contemplator.bridge import branch_settings, project, protocol
 from contemplator.bridge.attachment import Attachment
-from contemplator.recall import recall
 from contemplator.text.lines import printable
-from contemplator_events.errors import BadInput
+from contemplator_events.errors import BadInput, NotFound
 
 VIEWS = ("visible", "memory ID", *views.FORMS)
 
@@ -36,6 +36,8 @@ def _status(attached: Attachment, _: str) -> dict[str, Any]:
 
 
 def _view(attached: Attachment, text: str) -> dict[str, Any]:
+    if len(words := text.split()) == 2 and words[0] == "memory":
+        return {"text": attached.recall(words[1]).format(100_000), "copy": True}
     with attached.reading() as (ledger, branch, settings):
         match text.split():
             case ["visible"] if attached.compaction:
@@ -46,8 +48,6 @@ def _view(attached: Attachment, text: str) -> dict[str, Any]:
                 }
             case []:
                 shown = render.render(ledger, branch.leaf, settings.cap).text
-            case ["memory", memory_id]:
-                shown = recall(ledger, branch, memory_id).format(100_000)
             case [form] if form in views.FORMS:
                 shown = views.view(ledger, form)[1]
             case _:
@@ -66,10 +66,12 @@ def _reflect(attached: Attachment, focus: str) -> dict[str, Any]:
 def _forget(attached: Attachment, memory_id: str) -> dict[str, Any]:
     if not memory_id:
         raise BadInput("name the memory to forget, by the id that /om:view shows")
-    attached.session.forget(memory_id)
-    return {
-        "text": f"{attached.session.recall(memory_id).memory}\nIt is left out from the next compaction on."
-    }
+    for owner in attached.owners():
+        with suppress(NotFound):
+            owner.forget(memory_id)
+            later = "the next compaction" if owner is attached.session else "the next session"
+            return {"text": f"{owner.recall(memory_id).memory}\nIt is left out from {later} on."}
+    raise NotFound(f"there is no memory or note {memory_id[:60]!r}")
 
 
 COMMANDS: dict[str, Callable[[Attachment, str], dict[str, Any]]] = {
@@ -78,4 +80,8 @@ COMMANDS: dict[str, Callable[[Attachment, str], dict[str, Any]]] = {
     "settings": branch_settings.command,
     "reflect": _reflect,
     "forget": _forget,
+    "remember": project.remember,
+    "memory": project.memory,
+    "dream": project.dream,
+    "dream-auto": project.dream_auto,
 }

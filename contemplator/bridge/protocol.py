@@ -29,6 +29,9 @@ class Initialize(Params):
     file: str | None = None
     settings: dict[str, Any] | None = None
     flags: dict[str, Any] = {}
+    cwd: str | None = None
+    trusted: bool = False
+    subagent: bool = False
 
 
 class Sync(Params):
@@ -52,6 +55,11 @@ class SummarizeBranch(Params):
 class Tool(Params):
     name: str
     arguments: dict[str, Any] = {}
+
+
+class Prompt(Params):
+    text: Text = ""
+    wants_section: bool = False
 
 
 class Command(Params):

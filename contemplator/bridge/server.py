@@ -1,23 +1,28 @@
-"""The bridge's methods, and the two threads that work beside them."""
+"""The bridge's methods, and the threads that work beside them."""
 
 import logging
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from contemplator import config
+from contemplator import config, waiting
 from contemplator.backend import Backend
-from contemplator.bridge import commands, compaction, protocol, tools
+from contemplator.bridge import commands, compaction, project, protocol, tools
 from contemplator.bridge.attachment import Attachment
 from contemplator.bridge.rpc import Handler, Peer, Reinitialize
 from contemplator.bridge.updates import Updates
 from contemplator.client import Client
+from contemplator.due import Job
+from contemplator.project.ledger import ProjectLedger
+from contemplator.project.ledger import due as project_due
 from contemplator.settings import Settings
 from contemplator.text import tokens
+from contemplator.text.lines import printable
 from contemplator.version import VERSION
 from contemplator_events.errors import BadInput, Error, Unavailable, WaitTimeout
 from contemplator_events.relay import Listener, Relay
@@ -25,10 +30,11 @@ from contemplator_events.relay import Listener, Relay
 logger = logging.getLogger("contemplator.bridge")
 
 IDLE_SECONDS = 2
+EMBEDDING_SECONDS = 1.5
 
 
 class Link:
-    """One attachment, with a thread that follows the log and one that passes the workers' requests on."""
+    """One attachment, with threads that follow its two streams and pass the workers' requests on."""
 
     def __init__(self, peer: Peer, settings: Settings, params: protocol.Initialize) -> None:
         self.backend = Backend.open(settings)
@@ -38,19 +44,26 @@ class Link:
             if settings.uses_models:
                 self.backend.ensure_workers()
             self.attached = Attachment(Client(self.backend), params)
+            self.attached.project._warn = self._warn
+            if meaning := self.attached.client._meaning:
+                meaning.patience, meaning.warn = EMBEDDING_SECONDS, self._warn
+            self._written: int | None = None
             self.updates = Updates(self.attached, peer)
-            self._streams = [self.attached.session._projector.stream]
+            self._streams = [self.attached.session._projector.stream, self.attached.project._projector.stream]
             self._listener: Listener | None = self._listen()
         except BaseException:
             self.backend.close()
             raise
-        for task in (self._follow, self._relay):
+        for task in (self._follow, self._follow_project, self._relay):
             threading.Thread(target=self._repeat, args=(task,), daemon=True).start()
 
     def close(self) -> None:
         self.closed.set()
         self.backend.store.revive = lambda: None
-        self.backend.close()
+        self.attached.client.close()
+
+    def _warn(self, text: str) -> None:
+        self._peer.notify("warning", {"text": printable(text)})
 
     def _listen(self) -> Listener:
         listener = Relay(self.backend.store).listen(self._streams)
@@ -66,6 +79,22 @@ class Link:
         if self.backend.settings.uses_models:
             self.backend.ensure_workers()
         self.backend.log.await_growth(self._streams[0], position, IDLE_SECONDS)
+
+    def _follow_project(self) -> None:
+        attached = self.attached
+        if not attached.is_synced or not (settings := attached.settings()).project_memory:
+            self.closed.wait(0.05 if not attached.is_synced else IDLE_SECONDS)
+            return
+        with attached.project._projector.read() as ledger:
+            position, revision = ledger.position, ledger.revision
+        if revision != self._written:
+            attached.project._sync()
+            self._written = revision
+        self.updates.send()
+        if attached.dreaming.is_idle(settings):
+            attached.dreaming.request(settings)
+        attached.dreaming.on_the_timer(settings)
+        self.backend.log.await_growth(self._streams[1], position, IDLE_SECONDS)
 
     def _relay(self) -> None:
         listener, self._listener = self._listener or self._listen(), None  # it is made anew after a failure
@@ -115,6 +144,8 @@ class Bridge:
             "ping": on(protocol.Params, lambda *_: None),
             "compact": on(protocol.Compact, compaction.compact),
             "summarizeBranch": on(protocol.SummarizeBranch, compaction.summarize_branch),
+            "prompt": on(protocol.Prompt, project.prompt),
+            "checkTool": on(protocol.Tool, project.check_tool),
             "tool": on(protocol.Tool, tools.run),
             "command": on(protocol.Command, commands.run),
             "shutdown": on(protocol.Shutdown, _last_pass),
@@ -156,13 +187,22 @@ def _last_pass(attached: Attachment, params: protocol.Shutdown) -> None:
     if params.reason in ("reload", "fork"):
         return
     attached.session._request_observation()
-    with attached.reading() as (_, _, settings):
-        seconds = (
-            settings.quit_seconds if params.seconds is None else min(params.seconds, settings.quit_seconds)
-        )
-    if params.reason == "quit":
+    settings, project = attached.settings(), attached.project
+    seconds = min(
+        settings.quit_seconds, params.seconds if params.seconds is not None else settings.quit_seconds
+    )
+    deadline = time.monotonic() + (seconds if params.reason == "quit" else 0)
+    with suppress(WaitTimeout, Unavailable):
+        attached.session._until_idle(deadline - time.monotonic(), roles=("observer",))
+
+    def first_try(ledger: ProjectLedger, now: int) -> list[Job]:
+        return [] if ledger.work.health["dreamer"].attempts else project_due(ledger, now)
+
+    if attached.dreaming.at_the_end(settings):
         with suppress(WaitTimeout, Unavailable):
-            attached.session._until_idle(seconds, roles=("observer",))
+            waiting.until_idle(project._backend, project._projector, first_try, deadline - time.monotonic())
+    if settings.project_memory:
+        project._sync()
 
 
 def _log_to_file(settings: Settings) -> None:

@@ -1,17 +1,22 @@
 """The primary agent's tools. Their output is bounded."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
 from contemplator import lookups
 from contemplator.bridge import protocol
-from contemplator.bridge.attachment import Attachment
+from contemplator.bridge.attachment import PAST_SECONDS, Attachment
 from contemplator.pifiles.messages import string
-from contemplator.recall import passage, recall
-from contemplator.search.session import search_conversation
+from contemplator.project import lookup
+from contemplator.recall import Memory, Passage
+from contemplator.search.terms import excerpt
+from contemplator.session import Session
 from contemplator.text.clean import clean
 from contemplator_events.errors import BadInput, NotFound
 
 RECALL_CHARACTERS = 16_000
+
+Hit = TypeVar("Hit", Memory, Passage)
 
 
 def run(attached: Attachment, params: protocol.Tool) -> dict[str, str]:
@@ -21,11 +26,10 @@ def run(attached: Attachment, params: protocol.Tool) -> dict[str, str]:
 
 
 def _recall(attached: Attachment, arguments: dict[str, Any]) -> str:
-    with attached.reading() as (ledger, branch, _):
-        try:
-            found = recall(ledger, branch, clean(string(arguments.get("id"))))
-        except NotFound as error:
-            return f"Not found: {error}. Use search_memories to find an id."
+    try:
+        found = attached.recall(clean(string(arguments.get("id"))))
+    except NotFound as error:
+        return f"Not found: {error}. Use search_memories to find an id."
     offset = arguments.get("offset")
     if not isinstance(offset, int) or offset < 0:
         text = found.format(RECALL_CHARACTERS)
@@ -39,16 +43,55 @@ def _recall(attached: Attachment, arguments: dict[str, Any]) -> str:
 
 
 def _search_memories(attached: Attachment, arguments: dict[str, Any]) -> str:
-    query, limit = string(arguments.get("query")), lookups.result_limit(arguments.get("limit"))
-    with attached.reading() as (ledger, branch, _):
-        return "\n".join(lookups.memory_hits(ledger, branch, query, limit))
+    query, limit = _search(arguments)
+    found: list[Sequence[Memory]] = [
+        session.search(query, limit) for session in _sessions(attached, arguments)
+    ]
+    if arguments.get("scope") == "project" and _may_recall(attached):
+        found.insert(0, attached.project.search(query, limit))
+    return "\n".join(lookups.memory_hit(hit, query) for hit in _best(found, query, limit))
+
+
+def _memory_search(attached: Attachment, arguments: dict[str, Any]) -> str:
+    query, limit = _search(arguments)
+    hits = attached.project.search(query, limit) if _may_recall(attached) else []
+    return "\n".join(lookups.memory_hit(hit, query) for hit in hits)
 
 
 def _conversation_search(attached: Attachment, arguments: dict[str, Any]) -> str:
-    query, limit = string(arguments.get("query")), lookups.result_limit(arguments.get("limit"))
-    with attached.reading() as (ledger, branch, _):
-        hits = list(map(passage, search_conversation(ledger, branch, query, limit)))
-    return "\n".join(lookups.passage_hit(hit, query) for hit in hits)
+    query, limit = _search(arguments)
+    found = [session.search_conversation(query, limit) for session in _sessions(attached, arguments)]
+    return "\n".join(lookups.passage_hit(hit, query) for hit in _best(found, query, limit))
 
 
-TOOLS = {"recall": _recall, "search_memories": _search_memories, "conversation_search": _conversation_search}
+def _search(arguments: dict[str, Any]) -> tuple[str, int]:
+    return clean(string(arguments.get("query"))), lookups.result_limit(arguments.get("limit"))
+
+
+def _may_recall(attached: Attachment) -> bool:
+    settings = attached.settings()
+    return settings.project_memory and settings.project_recall
+
+
+def _sessions(attached: Attachment, arguments: dict[str, Any]) -> Iterator[Session]:
+    yield attached.session
+    if arguments.get("scope") == "project" and _may_recall(attached):
+        yield from attached.project._past_sessions(attached.session.id, PAST_SECONDS)
+
+
+def _best(found: Sequence[Sequence[Hit]], query: str, limit: int) -> list[Hit]:
+    """Scores from different indexes cannot be compared, so the hits are ranked again together."""
+    if len(found) == 1:
+        return list(found[0])
+    hits: list[Hit] = list({hit.id: hit for part in found for hit in part}.values())
+    ranked: list[int] = lookup.rank([excerpt(hit.text, query, 2000) for hit in hits], query, None)
+    order: list[int] = list(dict.fromkeys([*ranked, *range(len(hits))]))
+    return [hits[number] for number in order[:limit]]
+
+
+TOOLS = {
+    "recall": _recall,
+    "search_memories": _search_memories,
+    "memory_search": _memory_search,
+    "conversation_search": _conversation_search,
+}

@@ -1,8 +1,8 @@
 """What the host is told as the log grows: probes to deliver, results to mirror, spend, and its footer."""
 
 import threading
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import islice, takewhile
 from typing import Any
 
 from contemplator import probes
@@ -12,7 +12,9 @@ from contemplator.ledger.branch import Branch
 from contemplator.ledger.ledger import Ledger
 from contemplator.ledger.work import Run, Work
 from contemplator.pifiles import mirror
-from contemplator.settings import ROLES, SessionSettings
+from contemplator.project import promotions
+from contemplator.project.ledger import ProjectLedger
+from contemplator.settings import SESSION_ROLES, SessionSettings
 from contemplator.text.lines import printable
 from contemplator_events.conversation import MemoryRetracted
 from contemplator_events.records import Event, Role
@@ -34,12 +36,14 @@ class Updates:
         self._ledger: Ledger | None = None
         self._results = self._retractions = self._runs = 0
         self._unsettled: list[Run] = []
+        self._has_rules = False
+        self._revision: tuple[ProjectLedger, int] | None = None
 
     def send(self) -> int:
         """Tell the host what has changed, if anything. Returns the log position that this was read at."""
         attached = self._attached
         with self._lock:
-            moves = attached.moves
+            moves, reminders = attached.moves, attached.client._backend.settings.reminders
             with attached.reading() as (ledger, branch, settings):
                 if ledger is not self._ledger:
                     self._ledger, self._unsettled = ledger, []
@@ -54,16 +58,37 @@ class Updates:
                     "showProbes": settings.show_contemplator_messages,
                     "reflecting": branch.summary_request is not None,
                     "trouble": _trouble(ledger.work),
+                    "reminders": [reminder.model_dump() for reminder in reminders]
+                    if settings.project_memory
+                    else [],
+                    "reminderBudget": settings.reminder_budget_tokens,
                 }
-                news = {
+                news: dict[str, Any] = {
                     "mirror": list(map(mirror.write, self._unmirrored(ledger))),
                     "usage": list(self._usage(ledger.work)),
                 }
                 position = ledger.position
+            state["hasRules"] = False
+            if settings.project_memory:
+                self._add_project(state, news)
             if state != self._state or any(news.values()):
                 self._state = state
                 self._peer.notify("update", state | news)
         return position
+
+    def _add_project(self, state: dict[str, Any], news: dict[str, Any]) -> None:
+        project, dreaming = self._attached.project, self._attached.dreaming
+        with project._projector.cached() as ledger:
+            if self._revision != (ledger, ledger.revision):
+                self._revision, self._has_rules = (ledger, ledger.revision), bool(promotions.enforced(ledger))
+            state["hasRules"] = self._has_rules
+            state["footer"] += " · ☾ dreaming" * bool(ledger.work.open_run("dreamer"))
+            news["notice"] = printable(dreaming.report(ledger))
+            if (since := dreaming.asked_at) is not None:
+                runs = takewhile(
+                    lambda run: run.started.position > since, reversed(ledger.work.runs.values())
+                )
+                news["usage"] += self._spend(runs)
 
     def _is_new(self, key: str) -> bool:
         stored = self._attached.transcript.stored
@@ -81,6 +106,9 @@ class Updates:
     def _usage(self, work: Work) -> Iterator[dict[str, Any]]:
         runs = self._unsettled + list(islice(reversed(work.runs.values()), len(work.runs) - self._runs))[::-1]
         self._runs, self._unsettled = len(work.runs), [run for run in runs if not run.ended]
+        return self._spend(runs)
+
+    def _spend(self, runs: Iterable[Run]) -> Iterator[dict[str, Any]]:
         for run in runs:
             for call in run.calls:
                 if call.finished and call.usage.tokens and self._is_new(call.started.call):
@@ -103,7 +131,7 @@ def _footer(ledger: Ledger, branch: Branch, settings: SessionSettings) -> str:
 
 
 def _trouble(work: Work) -> dict[str, str] | None:
-    for role in ROLES:
+    for role in SESSION_ROLES:
         if work.health[role].give_ups and (error := work.errors.get(role)):
             stand_in = " The digest stands in, so nothing is lost." if role == "observer" else ""
             return {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from contemplator.ledger.branch import Branch, FileUse, Result
-from contemplator.ledger.pool import Line, digest_line
+from contemplator.ledger.pool import INDEX_BITS, Line, digest_line
 from contemplator.ledger.tree import READING_TOOLS, WRITING_TOOLS, Node, path_of
 from contemplator.ledger.work import Work
 from contemplator.settings import SessionSettings
@@ -89,8 +89,7 @@ class Ledger:
     def settings(self, branch: Branch) -> SessionSettings:
         values = self.configured | branch.overrides
         if not self._settings or self._settings[0] != values:
-            known = {name: value for name, value in values.items() if name in SessionSettings.model_fields}
-            self._settings = values, SessionSettings.model_validate(known)
+            self._settings = values, SessionSettings.of_stored(values)
         return self._settings[1]
 
     def _add_entry(self, entry: said.EntryRecorded) -> None:
@@ -109,7 +108,9 @@ class Ledger:
         result = Result(self.position, event, self.nodes[event.anchor] if event.anchor else None)
         if result.anchor:
             for order, memory in enumerate(event.memories(), 1):
-                result.lines.append(self._add_memory(memory, result.anchor, self.position << 12 | order))
+                result.lines.append(
+                    self._add_memory(memory, result.anchor, self.position << INDEX_BITS | order)
+                )
         match event:
             case ev.ObservationsRecorded():
                 self._resolve_coverage(result, event)

@@ -11,6 +11,7 @@ from contemplator.ledger.tree import WRITING_TOOLS, Node
 from contemplator_events.records import MemoryRecord
 
 _ORDER_BITS = 40
+INDEX_BITS = 12  # of the order: a memory's number in its event. The rest is the event's position.
 place = attrgetter("place")
 
 
@@ -43,6 +44,11 @@ class Line:
         if self._memory is None:
             self._memory = digest.memory(self.anchor)
         return self._memory
+
+    @property
+    def position(self) -> int:
+        """Where in the log it came to be."""
+        return self.anchor.position if self.is_digest else (self.place & (1 << _ORDER_BITS) - 1) >> INDEX_BITS
 
     @property
     def is_constraint(self) -> bool:

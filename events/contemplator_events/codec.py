@@ -8,13 +8,13 @@ from typing import Annotated, Any, get_args
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from contemplator_events import conversation, opinion, results, work
+from contemplator_events import conversation, opinion, project, results, work
 from contemplator_events.errors import UnreadableEvent
 from contemplator_events.records import Event
 
 TYPES: dict[str, type[Event]] = {
     member.model_fields["type"].default: member
-    for module in (conversation, opinion, results, work)
+    for module in (conversation, opinion, project, results, work)
     for member in vars(module).values()
     if isinstance(member, type)
     and issubclass(member, Event)

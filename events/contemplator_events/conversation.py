@@ -7,13 +7,17 @@ from contemplator_events.records import Event, Speaker, ToolCall
 
 
 class SessionOpened(Event):
-    """The first event of a session. `parent` is the session that it was forked from."""
+    """The first event of a session. `parent` is the session that it was forked from.
+
+    A `private` one gives nothing to its project: it is a subagent's, or capture was off.
+    """
 
     type: Literal["session_opened"] = "session_opened"
     at: int
     cwd: str = ""
     parent: str = ""
     file: str = ""
+    private: bool = False
 
     def key(self) -> str:
         return "opened"

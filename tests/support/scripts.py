@@ -1,5 +1,7 @@
 """Scripts for the model server."""
 
+import re
+
 from tests.support.model_server import call
 
 
@@ -32,6 +34,7 @@ def agents(**scripts):
     defaults = {
         "observer": observe_each,
         "summarizer": summarize_in_fours,
+        "dreamer": dream(),
         "contemplator": lambda request: call("no_intervention"),
         "reviewer": lambda request: call(
             "review_concluded_no_proposal", reason="Nothing.", evidence_reviewed="All."
@@ -47,5 +50,22 @@ def in_turn(*steps):
     def script(request):
         step = remaining.pop(0) if len(remaining) > 1 else remaining[0]
         return step(request) if callable(step) else step
+
+    return script
+
+
+def note(request, words, text, category="preference", action="store", **more):
+    """A note that cites the observations in which `words` stand."""
+    evidence = re.findall(rf"^\[(\w{{12}})\] .*{re.escape(words)}", request.last, re.M)
+    return {"action": action, "category": category, "text": text, "evidence": evidence, **more}
+
+
+def dream(notes=lambda request: [], scenes=lambda request: {"scenes": []}):
+    """A script for both of the dreamer's jobs."""
+
+    def script(request):
+        if "record_notes" in request.tools:
+            return call("record_notes", notes=notes(request))
+        return call("record_scenes", **scenes(request))
 
     return script

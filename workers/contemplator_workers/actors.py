@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from contemplator import clock
 from contemplator.backend import Backend
-from contemplator.due import due
 from contemplator_events.errors import UnreadableEvent
 from contemplator_events.records import Role
 from contemplator_events.relay import Relay
 from contemplator_workers.job import attempt
 from contemplator_workers.leases import Leases
 from contemplator_workers.ledgers import Ledgers
+from contemplator_workers.subjects import due
 
 logger = logging.getLogger("contemplator.worker")
 
@@ -52,4 +52,4 @@ class Actors:
         """One attempt at one job. What remains goes to the back of the queue, behind other sessions."""
         with self.leases.hold(stream, role) as lease:
             if lease and self.backend.schedule.mark_of(stream).queue == self.backend.schedule.queue:
-                attempt(self.backend, self._ledgers.of(stream), role, lease)
+                attempt(self.backend, self._ledgers, role, lease)

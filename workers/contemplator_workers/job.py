@@ -7,26 +7,26 @@ from dataclasses import asdict
 
 from contemplator import clock
 from contemplator.backend import Backend
-from contemplator.due import due
-from contemplator.ledger.ledger import Ledger
-from contemplator.projector import Projector
 from contemplator_events.errors import Error
 from contemplator_events.ids import random_id
 from contemplator_events.records import Event, Role
 from contemplator_events.schedule import Lease
 from contemplator_events.work import JobFailed, JobFinished, JobStarted
 from contemplator_workers import loop, retry
-from contemplator_workers.agents import AGENTS
-from contemplator_workers.agents.agent import Agent, Brief
+from contemplator_workers.agents.agent import Agent
 from contemplator_workers.agents.question import plain_question
 from contemplator_workers.calls import Caller
 from contemplator_workers.failure import Failure
+from contemplator_workers.ledgers import Ledgers
 from contemplator_workers.models import open_models
+from contemplator_workers.subjects import State, agent_for, due, leaf_of, settings_of
 
 logger = logging.getLogger("contemplator.worker")
 
 
-def attempt(backend: Backend, projector: Projector[Ledger], role: Role, lease: Lease) -> None:
+def attempt(backend: Backend, ledgers: Ledgers, role: Role, lease: Lease) -> None:
+    projector = ledgers.of(lease.stream)
+
     def append(epoch: str, events: Sequence[Event], mark: bool = True) -> None:
         backend.log.append(lease.stream, events, epoch=epoch, lease=lease, mark=mark)
 
@@ -48,18 +48,18 @@ def attempt(backend: Backend, projector: Projector[Ledger], role: Role, lease: L
         return None
 
     with projector.read() as ledger:
-        now, branch, epoch = clock.now(), ledger.current(), projector.epoch
+        now, epoch = clock.now(), projector.epoch
         if not any((job.role, job.models) == (role, names) and job.at <= now for job in due(ledger, now)):
             return None
-        settings = ledger.settings(branch)
+        settings = settings_of(ledger)
         window = settings.model_window or min((model.window for model in models if model.window), default=0)
-        agent = AGENTS[role](Brief(ledger, branch, settings, window, now, projector.read))
+        agent = agent_for(ledger, role, window, now, projector, ledgers.of)
         started = JobStarted(
             run=random_id(),
             role=role,
             at=now,
             position=ledger.position,
-            leaf=branch.leaf.id if branch.leaf else None,
+            leaf=leaf_of(ledger),
             prompt=agent.prompt.version,
             window=window,
             inputs=agent.inputs,
@@ -87,7 +87,7 @@ def _run(agent: Agent, caller: Caller, most_turns: int) -> None:
         raise Failure("crash", f"a fault in contemplator: {type(error).__name__}: {error}") from error
 
 
-def _failed(backend: Backend, ledger: Ledger, started: JobStarted, failure: Failure, size: int) -> JobFailed:
+def _failed(backend: Backend, ledger: State, started: JobStarted, failure: Failure, size: int) -> JobFailed:
     now = clock.now()
     decision = retry.decide(
         failure,

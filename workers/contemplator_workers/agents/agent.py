@@ -24,8 +24,16 @@ class Refused(Exception):
     """A tool call was not accepted. The message tells the model why."""
 
 
+class Room:
+    window: int
+
+    def share(self, parts: int, most: int) -> int:
+        """That part of the model's window, up to a limit."""
+        return min((self.window or ASSUMED_WINDOW) // parts, most)
+
+
 @dataclass(frozen=True)
-class Brief:
+class Brief(Room):
     """All that a request is built from, so that the same log position gives the same request.
 
     `ledger` and `branch` may be used only while the agent is being built; its tools use `read`.
@@ -39,20 +47,17 @@ class Brief:
     now: int
     read: Callable[[], AbstractContextManager[Ledger]]
 
-    def share(self, parts: int, most: int) -> int:
-        """That part of the model's window, up to a limit."""
-        return min((self.window or ASSUMED_WINDOW) // parts, most)
-
 
 class Agent(ABC):
     """A subclass has one method for each of its tools, of the same name."""
 
     role: ClassVar[Role]
+    prompt_name: ClassVar[str] = ""
     corrections: ClassVar[int] = 1
     """How many faulty replies are answered before the run gives up."""
 
-    def __init__(self, brief: Brief, **switches: bool | str) -> None:
-        self.prompt = prompts.load(self.role, **switches)
+    def __init__(self, brief: Room, **switches: bool | str) -> None:
+        self.prompt = prompts.load(self.prompt_name or self.role, **switches)
         self.tools = self.prompt.tools
         self.max_output = brief.share(4, MOST_OUTPUT)
         self.opening: list[str] = []

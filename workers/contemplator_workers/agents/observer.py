@@ -11,7 +11,7 @@ from contemplator.ledger.tree import Node
 from contemplator.render import open_threads
 from contemplator.text import tokens
 from contemplator.text.lines import brief as shorten
-from contemplator_events.records import Basis, MemoryRecord, Relevance, Retention
+from contemplator_events.records import MemoryRecord, Relevance, Retention
 from contemplator_events.results import ObservationsRecorded
 from contemplator_workers.agents.agent import Agent, Brief, Refused
 from contemplator_workers.agents.excerpts import Excerpt, related
@@ -22,7 +22,6 @@ MOST_EARLIER = 1200
 MOST_OBSERVATIONS = 1000
 MOST_THREADS = 8
 THREAD_CHARACTERS = 300
-STRENGTH: dict[Basis, int] = {"agent": 0, "tool": 1, "user": 2}
 
 _BRACKETED = re.compile(r"\[([^\s\[\]]{1,200})\]")
 _ID_LIST = re.compile(r"\s?\[([^\[\]]{1,400})\]")
@@ -153,7 +152,7 @@ class Observer(Agent):
             for name in ids_of(field(candidate, "supersedes"))
             if name in self._earlier
             and self._earlier[name].kind == "observation"
-            and STRENGTH[basis] >= STRENGTH[self._earlier[name].basis]
+            and memories.STRENGTH[basis] >= memories.STRENGTH[self._earlier[name].basis]
         )
         if claimed in ("tool", "agent"):
             self._mentioned.update(node.id for node in nodes if node.entry.role == "user")

@@ -8,7 +8,8 @@ from typing import Any
 from contemplator import lookups, memories, probes
 from contemplator.ledger.branch import Branch
 from contemplator.ledger.ledger import Ledger
-from contemplator.recall import evidence, recall
+from contemplator.recall import describe, evidence, recall
+from contemplator.search.session import search_memories
 from contemplator.text import tokens
 from contemplator.text.lines import clip_tokens
 from contemplator_events.errors import NotFound
@@ -31,11 +32,10 @@ class ReadingAgent(Agent):
         self._read = brief.read
 
     def search_memories(self, arguments: dict[str, Any]) -> str:
-        limit = lookups.result_limit(field(arguments, "limit"))
+        query, limit = text_of(arguments, "query"), lookups.result_limit(field(arguments, "limit"))
         with self.looking() as (ledger, branch):
-            return self.answer(
-                "\n".join(lookups.memory_hits(ledger, branch, text_of(arguments, "query"), limit))
-            )
+            hits = [describe(ledger, branch, line) for line in search_memories(ledger, branch, query, limit)]
+        return self.answer("\n".join(lookups.memory_hit(hit, query) for hit in hits))
 
     def recall(self, arguments: dict[str, Any]) -> str:
         with self.looking() as (ledger, branch):

@@ -120,11 +120,6 @@ class Summarizer(Agent):
             max(self._offered[name].memory.at for name in cites),
             cites=tuple(cites),
             consumes=tuple(memory.id for memory in consumed),
-            basis=_weakest_basis(consumed),
+            basis=memories.weakest(memory.basis for memory in consumed),
             relevance=max((memory.relevance for memory in consumed), key=get_args(Relevance).index),
         )
-
-
-def _weakest_basis(consumed: list[MemoryRecord]) -> str:
-    present = {memory.basis for memory in consumed}
-    return next(basis for basis in ("agent", "tool", "user") if basis in present)

@@ -1,0 +1,113 @@
+"""The dreamer's second job: notes in; scenes, the doctrine and skills out."""
+
+from typing import Any
+
+from contemplator import memories
+from contemplator.project.files import pages
+from contemplator.text import tokens
+from contemplator.text.lines import brief as shorten
+from contemplator_events.project import ConsolidationRecorded, PageRecord
+from contemplator_workers.agents.agent import Agent, Refused
+from contemplator_workers.agents.dreamer import ProjectBrief, fitting
+from contemplator_workers.replies import field, ids_of, list_of, text_of
+
+MOST_LISTED = 8000  # tokens
+MOST_SCENES = 12
+SCENE_CHARACTERS = 2000
+DOCTRINE_CHARACTERS = 1500
+
+
+class Consolidator(Agent):
+    role = "dreamer"
+    prompt_name = "consolidator"
+
+    def __init__(self, brief: ProjectBrief) -> None:
+        super().__init__(brief)
+        ledger = brief.ledger
+        workflows = ledger.undrafted_skills()
+        ranked = sorted(
+            ledger.active.values(), key=lambda note: (note in workflows, note.score(brief.now)), reverse=True
+        )
+        room = min(brief.share(4, MOST_LISTED), ledger.work.health[self.role].room or MOST_LISTED)
+        listed = fitting(((note.id, note.line()) for note in ranked), room)
+        self._bases = {note_id: ledger.notes[note_id].record.basis for note_id in listed}
+        self._workflows = [note.id for note in workflows if note.id in listed]
+        self._taken_names = {
+            page.name for page in ledger.pages.values() if page.kind == "skill" and ledger.stands(page)
+        }
+        scenes = [page for page in ledger.pages.values() if page.kind == "scene"]
+        sections = {
+            "Earlier scenes' titles": [f"- {page.title[:100]}" for page in scenes if not page.is_a_persons],
+            "Scenes that the user keeps, and that need no other": [
+                f"- {page.name[:100]}" for page in scenes if page.is_a_persons
+            ][:30],
+            "Notes": list(listed.values()),
+            "Recurring workflows": self._workflows,
+        }
+        self.opening = [
+            "\n\n".join("\n".join([f"{title}:", *lines]) for title, lines in sections.items() if lines)
+        ]
+        self.inputs, self.size = tuple(listed), tokens.count(self.opening[0])
+        self._theirs = {page.name for page in scenes if page.is_a_persons}
+        self._now, self._position = brief.now, ledger.position
+        self._pages: list[PageRecord] = []
+
+    def record_scenes(self, arguments: dict[str, Any]) -> str:
+        if (given := field(arguments, "scenes")) is None:
+            raise Refused("The argument `scenes` is missing. It is a list, which may be empty.")
+        candidates = list_of(given)[:MOST_SCENES]
+        scenes = {scene.name: scene for scene in map(self._scene, candidates) if scene}
+        if candidates and not scenes:
+            raise Refused(
+                "Nothing was stored. A scene needs a title, a text, and the ids of two or more listed notes."
+            )
+        scenes = {name: scene for name, scene in scenes.items() if name not in self._theirs}
+        others = [
+            self._doctrine(field(arguments, "doctrine"), scenes),
+            *map(self._skill, list_of(field(arguments, "skills"))),
+        ]
+        self._pages, self.done = [*scenes.values(), *filter(None, others)], True
+        return "Stored."
+
+    def results(self) -> list[ConsolidationRecorded]:
+        return [ConsolidationRecorded(at=self._now, position=self._position, pages=tuple(self._pages))]
+
+    def _scene(self, candidate: Any) -> PageRecord | None:
+        title, text, cites = (
+            text_of(candidate, "title"),
+            text_of(candidate, "text"),
+            ids_of(field(candidate, "notes")),
+        )
+        if not title or not text or len(cites) < 2 or not all(name in self._bases for name in cites):
+            return None
+        fields = {"cites": tuple(cites), "basis": memories.weakest(self._bases[name] for name in cites)}
+        return pages.record(
+            "scene", pages.slug(title), title, shorten(text, SCENE_CHARACTERS), self._now, "dreamer", **fields
+        )
+
+    def _doctrine(self, candidate: Any, scenes: dict[str, PageRecord]) -> PageRecord | None:
+        """It cites every scene, since it was written with all of them in view."""
+        if not scenes or not (text := text_of(candidate) or text_of(candidate, "text")):
+            return None
+        fields = {
+            "cites": tuple(scene.id for scene in scenes.values()),
+            "basis": memories.weakest(scene.basis for scene in scenes.values()),
+        }
+        return pages.record(
+            "doctrine", "doctrine", "", shorten(text, DOCTRINE_CHARACTERS), self._now, "dreamer", **fields
+        )
+
+    def _skill(self, candidate: Any) -> PageRecord | None:
+        note, name = "".join(ids_of(field(candidate, "note"))), pages.slug(text_of(candidate, "name"))
+        description, steps = (
+            text_of(candidate, "description"),
+            "\n".join(map(str, list_of(field(candidate, "steps")))),
+        )
+        if note not in self._workflows or not description or not steps.strip():
+            return None
+        self._workflows.remove(note)
+        name = f"{name[:40].strip('-')}-{note[:6]}" if name in self._taken_names else name
+        self._taken_names.add(name)
+        return pages.record(
+            "skill", name, description, steps, self._now, "dreamer", cites=(note,), basis=self._bases[note]
+        )

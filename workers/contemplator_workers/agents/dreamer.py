@@ -1,0 +1,219 @@
+"""The dreamer's first job: sessions' observations in, the project's notes out."""
+
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from contemplator import memories
+from contemplator.ledger.ledger import Ledger
+from contemplator.project import lookup, material, notes, promotions
+from contemplator.project.ledger import ProjectLedger
+from contemplator.project.material import Piece
+from contemplator.project.notes import Note
+from contemplator.text import tokens
+from contemplator.text.lines import clip_tokens, stamp
+from contemplator_events.errors import BadInput, UnreadableEvent
+from contemplator_events.project import DreamRecorded, NoteRecord, Reinforcement, Trigger
+from contemplator_workers.agents.agent import Agent, Refused, Room
+from contemplator_workers.replies import field, ids_of, list_of, text_of
+
+MOST_OBSERVED = 12_000  # tokens, as are the next three
+MOST_KNOWN = 3000
+MOST_REMOVED = 400
+LONGEST_LINE = 300
+MOST_NOTES = 100
+
+
+@dataclass(frozen=True)
+class ProjectBrief(Room):
+    """Like `Brief`, for a project. `sessions` opens one of its sessions' ledgers."""
+
+    ledger: ProjectLedger
+    window: int
+    now: int
+    sessions: Callable[[str], AbstractContextManager[Ledger]]
+
+
+def fitting(lines: Iterable[tuple[str, str]], room: int) -> dict[str, str]:
+    """As many of the lines, by id, as there are tokens for."""
+    taken = {}
+    for line_id, line in lines:
+        text = clip_tokens(line, LONGEST_LINE)
+        if (room := room - tokens.count(text)) < 0:
+            break
+        taken[line_id] = text
+    return taken
+
+
+class Dreamer(Agent):
+    role = "dreamer"
+
+    def __init__(self, brief: ProjectBrief) -> None:
+        ledger, mode = brief.ledger, brief.ledger.settings.note_mode
+        super().__init__(brief, mode=mode)
+        self._categories = [
+            name for name in notes.DECAY_DAYS if (name in notes.CHAT_CATEGORIES) == (mode == "chat")
+        ]
+        self._pieces: dict[str, Piece] = {}
+        self._record = self._read(brief)
+        self.inputs = tuple(piece.reference for piece in self._pieces.values())
+        self.done = not self._pieces
+        observed = "\n".join(self._lines)
+
+        active = sorted(ledger.active.values(), key=lambda note: note.score(brief.now), reverse=True)
+        near = [
+            active[number] for number in lookup.rank([note.record.text for note in active], observed, None)
+        ]
+        enforcing = {note.id for note in promotions.applied(ledger, "enforcement")}
+        self._protected = {note.id for note in active if ledger.is_protected(note) or note.id in enforcing}
+        listed = {
+            note.id: note.line() + " (protected)" * (note.id in self._protected) for note in (*near, *active)
+        }
+        known = fitting(listed.items(), brief.share(8, MOST_KNOWN))
+        self._known = {note_id: ledger.notes[note_id] for note_id in known}
+        gone = (note for note in reversed(ledger.notes.values()) if note.state == "forgotten")
+        removed = fitting(
+            ((note.id, f"- {note.record.text}") for note in gone), brief.share(30, MOST_REMOVED)
+        )
+        sections = {"Known notes": known.values() or ["(none)"], "Removed by the user": removed.values()}
+        self.opening = [
+            "\n\n".join("\n".join([f"{title}:", *lines]) for title, lines in sections.items() if lines)
+        ]
+        self.closing = [f"New observations:\n{observed}"]
+        self._notes: list[NoteRecord] = []
+        self._reinforced: list[Reinforcement] = []
+
+    def record_notes(self, arguments: dict[str, Any]) -> str:
+        if (given := field(arguments, "notes")) is None:
+            raise Refused("The argument `notes` is missing. It is a list, which may be empty.")
+        candidates, faults = list_of(given)[:MOST_NOTES], []
+        for number, candidate in enumerate(candidates, 1):
+            try:
+                self._take(candidate)
+            except (Refused, BadInput) as fault:
+                faults.append(f"note {number}: {fault}")
+        if faults and len(faults) == len(candidates):
+            raise Refused(f"Nothing was stored: {'; '.join(faults[:5])}. Mend them, or pass an empty list.")
+        self.done = True
+        return "Stored."
+
+    def results(self) -> list[DreamRecorded]:
+        return [
+            self._record.model_copy(
+                update={"notes": tuple(self._notes), "reinforced": tuple(self._reinforced)}
+            )
+        ]
+
+    def _read(self, brief: ProjectBrief) -> DreamRecorded:
+        """Takes the latest sessions that have something to read, each from its watermark on."""
+        ledger, examined = brief.ledger, []
+        watermarks: dict[str, int] = {}
+        room = min(brief.share(4, MOST_OBSERVED), ledger.work.health[self.role].room or MOST_OBSERVED)
+        self._lines: list[str] = []
+        waiting = [session for session in reversed(ledger.offered) if session in ledger.pending]
+        for session in waiting[: 10 * ledger.settings.dream_max_sessions]:
+            if len(watermarks) == ledger.settings.dream_max_sessions or self.size >= room:
+                break
+            try:
+                with brief.sessions(session) as theirs:
+                    pieces = material.unread(
+                        session, theirs, ledger.watermarks.get(session, 0), ledger.forgotten
+                    )
+                    end = theirs.position
+            except UnreadableEvent:
+                pieces = []
+            if material.is_trivial(pieces):
+                examined.append(session)  # its watermark stays, since it may yet grow
+            elif stop := self._take_pieces(pieces, room):
+                watermarks[session] = stop
+            else:
+                watermarks[session] = end
+                examined.append(session)
+        return DreamRecorded(
+            at=brief.now, position=ledger.position, watermarks=watermarks, examined=tuple(examined)
+        )
+
+    def _take_pieces(self, pieces: list[Piece], room: int) -> int | None:
+        """Returns the position to go on from, if they do not all fit. One event's memories stay together."""
+        self._lines.append(f"Session of {stamp(pieces[0].line.memory.at)[:10]}:")
+        position = None
+        for piece in pieces:
+            if position and self.size >= room and piece.line.position != position:
+                return position
+            position = piece.line.position
+            if piece.line.id not in self._pieces and (self.size < room * 3 // 2 or piece.is_standing):
+                self._pieces[piece.line.id] = piece
+                self._lines.append(
+                    clip_tokens(f"[{piece.line.id}] {piece.basis}: {piece.line.memory.text}", LONGEST_LINE)
+                )
+                self.size += tokens.count(self._lines[-1])
+        return None
+
+    def _take(self, candidate: Any) -> None:
+        cited, named = ids_of(field(candidate, "evidence")), ids_of(field(candidate, "notes"))
+        action, text = text_of(candidate, "action").lower() or "store", text_of(candidate, "text")
+        if action == "skip" and not named:
+            return
+        if not cited or not all(name in self._pieces for name in cited):
+            raise Refused("its evidence must be ids of the new observations")
+        if not all(name in self._known for name in named):
+            raise Refused("its `notes` must be ids of known notes")
+        pieces, targets = [self._pieces[name] for name in cited], [self._known[name] for name in named]
+        if action == "skip":
+            self._reinforced += filter(None, (self._reinforcement(note, pieces) for note in targets))
+            return
+        targets = targets if action in ("update", "merge") else []
+        category: Any = text_of(candidate, "category").lower() or (
+            targets[0].record.category if targets else ""
+        )
+        basis = memories.weakest(
+            [*(piece.basis for piece in pieces), *(note.record.basis for note in targets)]
+        )
+        if category not in self._categories:
+            raise Refused(f"its category must be one of {', '.join(self._categories)}")
+        if category in notes.ONLY_FROM_THE_USER and basis != "user":
+            raise Refused(f"a {category} may rest only on what the user said")
+        if any(
+            note.id in self._protected or (note.record.basis == "user" and basis != "user")
+            for note in targets
+        ):
+            raise Refused(
+                "it would rewrite a protected note, or a note of the user's without the user's word"
+            )
+        trigger = _trigger(field(candidate, "trigger")) if basis == "user" else None
+        fields: dict[str, Any] = _evidence(pieces) | {
+            "replaces": tuple(note.id for note in targets),
+            "basis": basis,
+            "trigger": trigger,
+        }
+        self._notes.append(notes.record(category, text, fields.pop("at"), "dreamer", **fields))
+
+    def _reinforcement(self, note: Note, pieces: list[Piece]) -> Reinforcement | None:
+        """A note of the user's gains only by the user's word, or a tool could talk it into a rule."""
+        counted = [piece for piece in pieces if piece.basis == "user" or note.record.basis != "user"]
+        return Reinforcement(note=note.id, **_evidence(counted)) if counted else None
+
+
+def _evidence(pieces: list[Piece]) -> dict[str, Any]:
+    return {
+        "at": max(piece.line.memory.at for piece in pieces),
+        "evidence": tuple(piece.reference for piece in pieces),
+        "origins": tuple(dict.fromkeys(piece.origin for piece in pieces)),
+    }
+
+
+def _trigger(given: Any) -> Trigger | None:
+    """A note is worth keeping even where its trigger is not."""
+    try:
+        trigger = Trigger.model_validate(
+            {name: field(given, name) for name in Trigger.model_fields if field(given, name)}
+        )
+    except ValidationError:
+        return None
+    is_valid = len(trigger.value) <= 300 and (
+        trigger.kind != "bash_regex" or promotions.compiled(trigger.value)
+    )
+    return trigger if is_valid else None

@@ -1,0 +1,45 @@
+"""What differs between a session's stream and a project's, for the code that runs their jobs."""
+
+from collections.abc import Callable
+from typing import Any
+
+from contemplator import due as session_jobs
+from contemplator.due import Job
+from contemplator.ledger.ledger import Ledger
+from contemplator.project import ledger as project_jobs
+from contemplator.project.ledger import ProjectLedger
+from contemplator.projector import Projector
+from contemplator.settings import SessionSettings
+from contemplator_events.records import Role
+from contemplator_workers.agents import AGENTS
+from contemplator_workers.agents.agent import Agent, Brief
+from contemplator_workers.agents.consolidator import Consolidator
+from contemplator_workers.agents.dreamer import Dreamer, ProjectBrief
+
+State = Ledger | ProjectLedger
+
+
+def due(state: State, now: int) -> list[Job]:
+    return session_jobs.due(state, now) if isinstance(state, Ledger) else project_jobs.due(state, now)
+
+
+def settings_of(state: State) -> SessionSettings:
+    return state.settings(state.current()) if isinstance(state, Ledger) else state.settings
+
+
+def leaf_of(state: State) -> str | None:
+    return state.leaf.id if isinstance(state, Ledger) and state.leaf else None
+
+
+def agent_for(
+    state: State,
+    role: Role,
+    window: int,
+    now: int,
+    own: Projector[Any],
+    others: Callable[[str], Projector[Any]],
+) -> Agent:
+    if isinstance(state, Ledger):
+        return AGENTS[role](Brief(state, state.current(), settings_of(state), window, now, own.read))
+    brief = ProjectBrief(state, window, now, lambda session: others(f"session:{session}").read())
+    return Dreamer(brief) if state.wants_dream() else Consolidator(brief)
