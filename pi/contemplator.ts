@@ -7,8 +7,10 @@ import { Compactor } from "./src/compaction.ts";
 import { Host } from "./src/host.ts";
 import { Link } from "./src/link.ts";
 import { deliverProbes } from "./src/probes.ts";
+import { recallProject } from "./src/recall.ts";
 import { keepRecords } from "./src/records.ts";
 import { Relay } from "./src/relay.ts";
+import { deliverReminders } from "./src/reminders.ts";
 import { registerTools } from "./src/tools.ts";
 
 export default function (pi: ExtensionAPI): void {
@@ -32,6 +34,8 @@ export default function (pi: ExtensionAPI): void {
   });
 
   keepRecords(host, link);
+  recallProject(host, link);
+  deliverReminders(host, link);
   deliverProbes(host, link);
   registerTools(pi, link, compactor);
   registerCommands(host, link, relay, compactor);

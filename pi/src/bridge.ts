@@ -80,6 +80,11 @@ export class Bridge {
     });
   }
 
+  end(): void {
+    this.child.stdin.end();
+    this.ended("it was stopped");
+  }
+
   kill(): void {
     this.child.kill("SIGKILL"); // it holds nothing that is not in the log or in Pi's file
     this.ended("it was stopped");

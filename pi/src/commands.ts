@@ -20,7 +20,11 @@ const COMMANDS: Record<string, { command: string; description: string; forms?: s
     forms: ["on", "off", "messages", "summarizer", "reviewer", "compaction", "passive"],
   },
   "om:reflect": { command: "reflect", description: "Condense the memory now, with an optional focus" },
-  "om:forget": { command: "forget", description: "Retract a memory by its id" },
+  "om:forget": { command: "forget", description: "Retract a memory or a note by its id" },
+  remember: { command: "remember", description: "Store a note for every later session in this project" },
+  memory: { command: "memory", description: "Show or search the project's memory", forms: ["approve", "reject"] },
+  dream: { command: "dream", description: "Distil this project's sessions into notes now" },
+  "dream-auto": { command: "dream-auto", description: "Turn automatic dreaming on or off", forms: ["on", "off"] },
 };
 
 interface MenuRow {

@@ -56,3 +56,9 @@ export class Host {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** A Pi that another Pi has started inherits that one's mark. Other tools' subagents mark themselves. */
+export function isSubagent(): boolean {
+  process.env.PI_CONTEMPLATOR_TOP ??= String(process.pid);
+  return process.env.PI_CONTEMPLATOR_TOP !== String(process.pid) || process.env.PI_SUBAGENT_CHILD === "1";
+}

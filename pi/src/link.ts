@@ -1,8 +1,9 @@
 /** Keeps a bridge running and level with the session, and puts a deadline on every wait for it. */
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Reminder } from "../reminders.ts";
 import { Bridge, BridgeError, bridgeCommand, FAILED, REINITIALIZE } from "./bridge.ts";
-import { type Host, messageOf } from "./host.ts";
+import { type Host, isSubagent, messageOf } from "./host.ts";
 import type { Relay } from "./relay.ts";
 
 const PROTOCOL = 1;
@@ -18,6 +19,10 @@ export interface Update {
   showProbes: boolean;
   reflecting: boolean;
   trouble: { kind: string; text: string } | null;
+  reminders: Reminder[];
+  reminderBudget: number;
+  hasRules: boolean;
+  notice?: string;
   mirror: unknown[];
   usage: { provider: string; model: string; note: string; input: number; output: number; cached: number; usd: number }[];
 }
@@ -87,14 +92,16 @@ export class Link {
     const params = () => ({ reason, seconds: Math.max(until - Date.now(), 0) / 1000 });
     const said = this.host.context.sessionManager.getLeafId() !== null;
     this.ended = true;
+    let answered = false;
     if (said && this.bridge) {
       this.host.safely((ctx) => ctx.ui.setStatus("contemplator", "◆ saving memory"));
-      await this.call("shutdown", params, until - Date.now() + QUIT_MARGIN_MS).catch(() => {});
+      answered = await this.call("shutdown", params, until - Date.now() + QUIT_MARGIN_MS).then(Boolean, () => false);
     }
     clearTimeout(this.retry);
     this.absent = "the session has ended";
     this.retryAt = Infinity;
-    this.bridge?.kill();
+    if (answered) this.bridge?.end();
+    else this.bridge?.kill();
     this.relay.abortAll();
     this.host.safely((ctx) => ctx.ui.setStatus("contemplator", undefined));
   }
@@ -177,6 +184,9 @@ export class Link {
       file: sessionManager.getSessionFile(),
       settings: this.host.pi.getSettings(),
       flags: this.flags(),
+      cwd: this.host.context.cwd,
+      trusted: this.host.context.isProjectTrusted(),
+      subagent: isSubagent(),
     });
     if (problems.length) this.host.warn("settings", `these settings were left out:\n${problems.join("\n")}`);
     this.quitMs = quitSeconds * 1000;
@@ -191,6 +201,8 @@ export class Link {
     if (method === "complete") return this.relay.complete(params);
     if (method === "update") {
       for (const listener of this.listeners) this.host.safely(() => listener(params));
+    } else if (method === "warning") {
+      this.host.warn(params.text, params.text);
     } else if (method === "installing") {
       this.absent = INSTALLING;
       this.interrupt(new BridgeError(INSTALLING));

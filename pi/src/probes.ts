@@ -33,8 +33,7 @@ export function deliverProbes(host: Host, link: Link): void {
     latest = update;
     deliver();
   });
-  pi.on("before_agent_start", async () => {
-    await link.call("ping").catch(() => {});
+  pi.on("before_agent_start", () => {
     window(true);
     window(false);
   });

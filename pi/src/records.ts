@@ -12,6 +12,7 @@ export function keepRecords(host: Host, link: Link): void {
     }
     const { ui } = host.context;
     ui.setStatus("contemplator", host.context.mode === "tui" ? ui.theme.fg("dim", update.footer) : update.footer);
+    if (update.notice) host.tell(update.notice);
     if (update.trouble) host.warn(`trouble ${update.trouble.kind}`, update.trouble.text);
   });
 }

@@ -1,13 +1,18 @@
 /** The primary agent's tools. */
 
+import { StringEnum } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { type TObject, Type } from "typebox";
 import type { Compactor } from "./compaction.ts";
 import type { Link } from "./link.ts";
 
-const SEARCH = Type.Object({
+const QUERY = {
   query: Type.String({ description: "Keywords, identifiers or paths." }),
   limit: Type.Optional(Type.Number({ description: "How many results: 8 by default, 20 at most." })),
+};
+const SEARCH = Type.Object({
+  ...QUERY,
+  scope: Type.Optional(StringEnum(["session", "project"], { description: "\"project\" takes in its past sessions too." })),
 });
 
 export function registerTools(pi: ExtensionAPI, link: Link, compactor: Compactor): void {
@@ -31,6 +36,7 @@ export function registerTools(pi: ExtensionAPI, link: Link, compactor: Compactor
     }),
   );
   lookup("search_memories", "Search the memories of this session, including those that were condensed away.", SEARCH);
+  lookup("memory_search", "Search the lasting notes of this project: preferences, lessons and decisions.", Type.Object(QUERY));
   lookup("conversation_search", "Search the whole conversation and its tool output, including what was compacted.", SEARCH);
 
   pi.registerTool({

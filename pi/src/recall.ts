@@ -1,0 +1,33 @@
+/** The project's memory in each prompt: one system section for the whole session, and the notes that bear on it. */
+
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Host } from "./host.ts";
+import type { Link } from "./link.ts";
+
+const SECTION = "project_memory";
+
+/** Its request also brings the bridge's latest update, so register it before the handlers that use that. */
+export function recallProject(host: Host, link: Link): void {
+  let section: string | undefined;
+  let searched = false;
+
+  host.pi.on("before_agent_start", async (event, ctx) => {
+    if (!searched) section = storedSection(ctx);
+    searched = true;
+    const text = event.messageType === "user" ? event.prompt : "";
+    const answer = await link.call("prompt", { text, wantsSection: section === undefined }).catch(() => ({}));
+    section ??= answer.section;
+    // Leaving it out or changing it would rewrite the start of the request, and the provider's cache would miss.
+    if (section && !answer.off) event.systemPromptOptions.sections[SECTION] = section;
+    return answer.relevant ? { message: { customType: "contemplator.recall", content: answer.relevant, display: false } } : undefined;
+  });
+}
+
+/** What a resumed session already has. */
+function storedSection(ctx: ExtensionContext): string | undefined {
+  for (const entry of ctx.sessionManager.getBranch().toReversed()) {
+    const stored = entry.type === "message" && entry.message.role === "system" ? entry.message.sections?.[SECTION] : undefined;
+    if (stored !== undefined) return stored?.slice(`<${SECTION}>\n`.length, -`\n</${SECTION}>`.length);
+  }
+  return undefined;
+}
