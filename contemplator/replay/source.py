@@ -1,0 +1,144 @@
+"""A session's stored events, from the log or from a file. Position N is the state after the first N.
+
+A file is an export, in which each stream follows a header that names and counts it, or the bare output
+of `contemplator events`.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from contemplator.ledger.ledger import Ledger, apply
+from contemplator.projector import fold
+from contemplator.text.lines import brief, plural
+from contemplator_events import codec
+from contemplator_events.errors import BadInput, NotFound, UnreadableEvent
+from contemplator_events.log import Log
+from contemplator_events.records import Event
+
+EXPORT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Recording:
+    """`beside` gives another session from the same place, if it is there."""
+
+    id: str
+    events: list[bytes]
+    beside: Callable[[str], "Recording | None"] = lambda _: None
+
+    def position(self, given: int | None) -> int:
+        """None is the end, and a negative number counts back from it."""
+        length = len(self.events)
+        if given is not None and abs(given) > length:
+            raise NotFound(f"there is no position {given}: this session has {plural(length, 'event')}")
+        return length if given is None else given if given >= 0 else length + given
+
+    def ledger(self, position: int | None = None) -> Ledger:
+        ledger = Ledger()
+        self.advance(ledger, position)
+        return ledger
+
+    def advance(self, ledger: Ledger, position: int | None = None) -> None:
+        fold(ledger, apply, self.events[ledger.position : position], f"session:{self.id}")
+
+    def play(self, ledger: Ledger, position: int | None = None) -> Iterator[Event]:
+        """Like `advance`, and yields each event once it is in the ledger."""
+        applied: list[Event] = []
+
+        def keep(state: Ledger, event: Event) -> None:
+            apply(state, event)
+            applied.append(event)
+
+        for data in self.events[ledger.position : position]:
+            fold(ledger, keep, [data], f"session:{self.id}")
+            yield applied.pop()
+
+    def find(self, event_type: str) -> Iterator[tuple[int, Any]]:
+        """The events of one type with their positions. Damage is left for a fold to report."""
+        name = event_type.encode()
+        for position, data in enumerate(self.events, 1):
+            if name in data:
+                with suppress(UnreadableEvent):
+                    if (event := codec.decode(data)).type == event_type:
+                        yield position, event
+
+
+def from_log(log: Log, session_id: str) -> Recording:
+    def beside(other: str) -> Recording | None:
+        found = from_log(log, other)
+        return found if found.events else None
+
+    events: list[bytes] = []
+    epoch = ""
+    while True:
+        page = log.read(f"session:{session_id}", len(events))
+        if events and page.epoch != epoch:  # rewritten between two pages
+            events = []
+            continue
+        epoch = page.epoch
+        events += page.events
+        if len(events) >= page.length or not page.events:
+            return Recording(session_id, events, beside)
+
+
+def from_file(path: Path, name: str = "") -> Recording:
+    """The session whose id is, or starts with, `name`; by default the first."""
+    sessions = _sessions(path)
+
+    def beside(other: str) -> Recording | None:
+        return Recording(other, sessions[other], beside) if other in sessions else None
+
+    matches = [name] if name in sessions else [other for other in sessions if other.startswith(name)]
+    if not sessions:
+        raise BadInput(f"{path} holds no session")
+    if not matches or (name and len(matches) > 1):
+        raise NotFound(f"{name!r} does not name one session of {path}: {brief(', '.join(sessions), 200)}")
+    return Recording(matches[0], sessions[matches[0]], beside)
+
+
+def _sessions(path: Path) -> dict[str, list[bytes]]:
+    try:
+        lines = [
+            line for line in path.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines() if line.strip()
+        ]
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    if not lines:
+        return {}
+    first = _object(lines[0])
+    if first.get("type") == "session":
+        raise BadInput(f"{path} is a Pi session file: `contemplator ingest` it, and then name its session")
+    if "type" in first and "v" in first:
+        return {path.stem: lines}
+    if "contemplator_export" not in first:
+        raise BadInput(f"{path} is not the output of `contemplator export` or `contemplator events`")
+    sessions, start = {}, 0
+    while start < len(lines):
+        stream, count = _header(path, lines[start])
+        events = lines[start + 1 : start + 1 + count]
+        if len(events) < count:
+            raise BadInput(f"{path} is cut short: it has {len(events):,} of the {count:,} events of {stream}")
+        if stream.startswith("session:"):
+            sessions[stream.removeprefix("session:")] = events
+        start += 1 + count
+    return sessions
+
+
+def _header(path: Path, line: bytes) -> tuple[str, int]:
+    match _object(line):
+        case {"contemplator_export": int(version)} if version > EXPORT_VERSION:
+            raise BadInput(f"{path} was exported by a newer release: upgrade contemplator to read it")
+        case {"contemplator_export": int(), "stream": str(stream), "events": int(count)} if count >= 0:
+            return stream, count
+    raise BadInput(f"{path} is damaged: a stream's header is missing, or miscounts its events")
+
+
+def _object(line: bytes) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := json.loads(line), dict):
+            return value
+    return {}
