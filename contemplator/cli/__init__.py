@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from contemplator.cli import host, operate, project, read, write
+from contemplator.cli import host, operate, project, read, replay, write
 from contemplator.cli.terminal import note
 from contemplator.text.lines import one_line
 from contemplator.version import VERSION
@@ -28,7 +28,9 @@ def _root(
         raise typer.Exit
 
 
-for _command in (*write.COMMANDS, *read.COMMANDS, *project.COMMANDS, *operate.COMMANDS, *host.COMMANDS):
+for _command in (
+    command for group in (write, read, project, replay, operate, host) for command in group.COMMANDS
+):
     # A query may start with a dash.
     app.command(context_settings={"ignore_unknown_options": _command is read.search})(_command)
 

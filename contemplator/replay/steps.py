@@ -1,0 +1,167 @@
+"""A session event by event: what each one says, and which memories changed state with it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from contemplator import digest, recall
+from contemplator.ledger.branch import Branch
+from contemplator.ledger.ledger import Ledger
+from contemplator.ledger.pool import Line
+from contemplator.ledger.tree import whole_text
+from contemplator.render import open_threads
+from contemplator.replay.source import Recording
+from contemplator.text.lines import brief, plural
+from contemplator_events import conversation as said
+from contemplator_events import opinion, results, work
+from contemplator_events.records import Event
+
+CAPTION_CHARACTERS = 110
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A memory's new state on the current branch. `before` is "" at first, and `by` what took its place."""
+
+    line: Line
+    before: str
+    state: str
+    by: tuple[str, ...]
+
+    @property
+    def sign(self) -> int:
+        """1 if it entered the active memory, and -1 if it left."""
+        return (self.state == "active") - (self.before == "active")
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    position: int
+    event: Event
+    changes: list[Change]
+
+
+def walk(recording: Recording, ledger: Ledger, stop: int | None = None) -> Iterator[Step]:
+    """Play the events after the ledger's position into it. While a branch grows, a step costs its changes."""
+    states = _States(ledger)
+    for event in recording.play(ledger, stop):
+        yield Step(ledger.position, event, states.after(event))
+
+
+def fate(ledger: Ledger, branch: Branch, line: Line) -> tuple[str, tuple[str, ...]]:
+    """A memory's state, and the memories that took its place."""
+    state = recall.state_of(ledger, branch, line)
+    by: Iterable[str] = ()
+    if state in ("consumed", "superseded"):
+        by = [(branch.consumed_by if state == "consumed" else branch.superseded_by)[line.id]]
+    elif state == "withdrawn":
+        by = (name for name in line.memory.cites if name in ledger.retracted or name in branch.withdrawn)
+    elif state == "replaced" and branch.covered[line.depth]:
+        citing = (branch.memories.get(name) for name in ledger.cited_by.get(line.anchor.id, ()))
+        by = (other.id for other in citing if other and other.memory.kind == "observation")
+    elif state == "replaced":  # by the line of the result that it asked for
+        following = branch.path[line.depth + 1 : line.depth + 2]
+        by = (node.entry.digest for node in following if not line.anchor.entry.own)
+    elif state == "stored" and line.memory.kind != "review":
+        state = "dropped"
+    return state, tuple(by)
+
+
+def caption(event: Event) -> str:
+    """An event on one line."""
+    return brief(_caption(event), CAPTION_CHARACTERS)
+
+
+class _States:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._branch = ledger.current()
+        self._arrived = len(self._branch.arrivals)
+        self._states: dict[str, str] = {}
+        self._pooled: dict[str, None] = {}  # in the order of coming
+        self._threads: list[str] = []
+        digests = (name for name, node in ledger.digests.items() if not node.entry.own)
+        self._update([*digests, *ledger.memories])
+
+    def after(self, event: Event) -> list[Change]:
+        branch = self._ledger.current()
+        names = [memory.id for memory in event.memories()] if isinstance(event, results.Anchored) else []
+        if branch is not self._branch:
+            names = [*self._states, *branch.pool.lines, *names]
+        else:
+            names += [line.id for line in branch.arrivals[self._arrived :]]
+            if isinstance(event, results.Anchored):
+                names += [name for memory in event.memories() for name in memory.supersedes]
+                names += self._threads
+        self._branch, self._arrived = branch, len(branch.arrivals)
+        changes = self._update(names)
+        # What leaves the pool is mostly recent, so the search from the end is short.
+        left = (name for name in reversed(self._pooled) if name not in branch.pool.lines)
+        return changes + self._update(list(islice(left, len(self._pooled) - len(branch.pool.lines)))[::-1])
+
+    def _update(self, names: Iterable[str]) -> list[Change]:
+        ledger, branch, changes = self._ledger, self._branch, []
+        for name in names:
+            if not (line := branch.find(name) or ledger.line(name)):
+                continue
+            if name in branch.pool.lines:
+                self._pooled[name] = None
+            else:
+                self._pooled.pop(name, None)
+            state, by = fate(ledger, branch, line)
+            if state != (before := self._states.get(name, "")):
+                self._states[name] = state
+                changes.append(Change(line, before, state, by))
+        self._threads = [record.id for part in open_threads(ledger, branch) for record in part]
+        return changes
+
+
+def _caption(event: Event) -> str:
+    match event:
+        case said.EntryRecorded():
+            return f"entry {event.id}, {digest.speaker(event)}: {whole_text(event)[:1000]}"
+        case said.SessionOpened():
+            return f"session opened as a fork of {event.parent}" if event.parent else "session opened"
+        case said.SessionConfigured() | results.SettingsChanged():
+            whose = "session" if isinstance(event, said.SessionConfigured) else "branch"
+            return f"{whose} settings: " + ", ".join(
+                f"{name}={value}" for name, value in event.values.items()
+            )
+        case said.LeafMoved():
+            return f"leaf moved to {event.leaf or 'the start'}"
+        case said.MemoryRetracted():
+            return f"the user retracted {event.id}"
+        case said.CompactionRecorded():
+            return f"compaction of position {event.position}, in at most {event.cap:,} tokens"
+        case results.ObservationsRecorded():
+            entries = plural(len(event.covers), "entry", "entries")
+            return f"{plural(len(event.observations), 'observation')} of {entries}"
+        case results.SummariesRecorded():
+            consumed = plural(sum(len(summary.consumes) for summary in event.summaries), "memory", "memories")
+            return f"{plural(len(event.summaries), 'summary', 'summaries')} of {consumed}"
+        case opinion.SignalRaised():
+            return f"signal: {event.signal.text}"
+        case opinion.ContemplationRecorded():
+            return f"contemplation ended in {event.outcome}" + (f": {event.note}" if event.note else "")
+        case opinion.ProbeRaised():
+            return f"{'probe' if event.kind == 'probe' else 'review notice'} {event.id}: {event.text}"
+        case opinion.ProbeDelivered():
+            return f"probe {event.id} delivered"
+        case opinion.ReviewRequested():
+            return f"{event.scope} review {event.id} requested: {event.concern}"
+        case opinion.ReviewConcluded():
+            return (
+                f"review {event.request} concluded: {event.proposal.text if event.proposal else event.reason}"
+            )
+        case work.JobStarted():
+            return f"{event.role} run {event.run} started"
+        case work.JobFinished():
+            return f"run {event.run} finished"
+        case work.JobFailed():
+            return f"run {event.run} failed: {event.cause}"
+        case work.CallStarted():
+            return f"run {event.run} called {event.model}"
+        case work.CallFinished():
+            usage = f"{event.usage.input:,} tokens in, {event.usage.output:,} out"
+            return f"call failed: {event.error}" if event.error else f"call answered: {usage}"
+    return event.type.replace("_", " ")
