@@ -39,7 +39,9 @@ def of_result(recording: Recording, ledger: Ledger, event: Anchored) -> Origin:
     if not event.run and isinstance(event, ProbeRaised):
         return Origin("code", "Asked by code about a signal. No model was asked.")
     if not event.run:
-        return Origin("imported", "Imported with the session's file, so its request and cost are not known.")
+        return Origin(
+            "imported", "Imported with the session's file, so the request and the cost are not known."
+        )
     home, seen = recording, {recording.id}
     while event.run not in ledger.work.runs:
         parent = ledger.opened.parent if ledger.opened else ""
@@ -53,7 +55,7 @@ def of_result(recording: Recording, ledger: Ledger, event: Anchored) -> Origin:
     made = f"the {run['role']} in run {run['run']}, {stamp(to_milliseconds(run['started']))}"
     if home is recording:
         return Origin("model", f"Made by {made}.", run)
-    return Origin("inherited", f"Inherited from session {home.id}, where it was made by {made}.", run)
+    return Origin("inherited", f"Inherited from session {home.id}, and made there by {made}.", run)
 
 
 def cost_lines(run: dict[str, Any]) -> Iterator[str]:

@@ -205,7 +205,8 @@ def _of_entry(recording: Recording, ledger: Ledger, node: Node) -> Story:
     return Story(
         node.id,
         "entry",
-        made and replace(made, text=f"The observations of its chunk: {made.text}"),
+        made
+        and replace(made, text=f"The observations of its chunk were {made.text[0].lower()}{made.text[1:]}"),
         now=f"It is on a branch that was left. As seen from there: {now}" if elsewhere else now,
         covered_by=tuple(covering),
         sources=(recall.passage(node),),

@@ -8,14 +8,15 @@ from contemplator import digest, probes, views
 from contemplator.ledger.ledger import Ledger
 from contemplator.ledger.pool import Line, place
 from contemplator.ledger.tree import Node, whole_text
+from contemplator.ledger.work import Spend
 from contemplator.replay import steps
-from contemplator.replay.moment import spend_of
 from contemplator.replay.source import Recording
 from contemplator.replay.verify import verify
 from contemplator.selection import label
 from contemplator.text.lines import clip, printable
 from contemplator_events import opinion
 from contemplator_events.conversation import EntryRecorded
+from contemplator_events.work import CallFinished, CallStarted
 
 TEXT_CHARACTERS = 20_000  # of an entry or a digest line; `recall` has the rest
 
@@ -31,7 +32,9 @@ def collect(recording: Recording) -> dict[str, Any]:
     series: dict[str, list[Any]] = {name: [0] for name in ("active", "pool", "tokens", "usd")}
     series |= {"leaf": [None], "caption": ["before the first event"]}
     active = pool = 0
-    branch = ledger.current()
+    branch, spend = ledger.current(), Spend()
+    # A reservation would be a spike in the plot, so it counts only where it was never settled.
+    settled = {event.call for _, event in recording.find("call_finished")}
     for step in steps.walk(recording, ledger):
         for change in step.changes:
             lines.setdefault(change.line.id, change.line)
@@ -42,7 +45,10 @@ def collect(recording: Recording) -> dict[str, Any]:
         if not is_entry or ledger.current() is not branch:
             branch = ledger.current()
             _follow_probes(ledger, probe_lives)
-        spend = spend_of(ledger)
+        if isinstance(step.event, CallFinished):
+            spend.add(step.event.usage)
+        elif isinstance(step.event, CallStarted) and step.event.call not in settled:
+            spend.add(step.event.reserved)
         for name, value in {
             "active": active,
             "pool": pool,

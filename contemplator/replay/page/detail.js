@@ -2,6 +2,9 @@
 
 const LINKS_AT_A_TIME = 20;
 
+/** A word that is safe to paste into a shell. */
+const quoted = (word) => (/^[\w.:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
 function part(title, ...content) {
   return content.some(Boolean) && element("section", "", element("h2", "", title), ...content);
 }
@@ -49,7 +52,7 @@ function describe(item) {
   const state = stateOf(item);
   const facts = [`${stamp(item.at)} UTC`, item.tokens && plural(item.tokens, "token")];
   if (item.kind === "observation") facts.push(`${item.relevance} relevance`, item.retention);
-  const command = item.run && item.kind !== "review request" && `contemplator why ${data.id} ${item.id}`;
+  const command = item.run && item.kind !== "review request" && `contemplator why ${quoted(data.id)} ${quoted(item.id)}`;
   return [
     element(
       "div",
