@@ -12,7 +12,7 @@ from tests.support.model_server import Reply, call, error
 from tests.support.processes import command
 from tests.support.scripts import agents, in_turn, observe_each
 from tests.support.sessions import Chat, History
-from tests.test_replay import compaction, recorded
+from tests.test_replay import compaction, recorded, redact
 from tests.test_reviewer import propose, reviewed
 from tests.test_second_opinion import EAGER, looping, probe_about, turn
 
@@ -75,7 +75,7 @@ def test_the_request_of_a_resumed_review_holds_the_earlier_attempt(with_model):
 
 
 def test_an_inherited_memory_is_traced_to_its_run_and_a_changed_request_is_not_called_exact(
-    with_model,
+    with_model, monkeypatch
 ):
     session, model = with_model(agents())
     turn(session, Chat().user("The word is swordfish."))
@@ -90,6 +90,8 @@ def test_an_inherited_memory_is_traced_to_its_run_and_a_changed_request_is_not_c
     events = [data.replace(b"swordfish", b"tuna") for data in recording_of(session).events]
     older = Recording("s", [data.replace(version, b"00000000") for data in events])
     assert re.search("NOT exactly.*prompt version 00000000", as_text(explain(older, seen)))
+    redacted = redact(recording_of(session), monkeypatch, b"swordfish", b"[redacted]")
+    assert re.search("NOT exactly.*text has been redacted", as_text(explain(redacted, seen)))
 
 
 def test_a_life_names_what_consumed_superseded_and_brought_back_a_memory():

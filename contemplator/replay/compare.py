@@ -59,7 +59,7 @@ def _side(session_id: str, ledger: Ledger) -> dict[str, Any]:
             "signals": kinds["signal"],
             "active memories": len(branch.pool.lines),
             "active digest lines": branch.pool.count_digests(),
-            "rendered tokens": tokens.count(text),
+            "rendered tokens": sum(map(tokens.count, text.splitlines(keepends=True))),  # as the cap counts
             "probes": len(branch.opinion.probes),
             "reviews": len(branch.opinion.reviews),
             "failed jobs": sum(isinstance(run.ended, JobFailed) for run in runs),

@@ -138,9 +138,10 @@ def _doubt(recording: Recording, run: Run, rebuilt: dict[str, Any]) -> str:
 def _rebuilt(recording: Recording, run: Run) -> dict[str, Any]:
     """The agents belong to the workers, which the library runs and never imports."""
     command = [sys.executable, "-P", "-m", "contemplator_workers.rebuild", run.started.run]
+    last = next(at for at, event in recording.find("call_started") if event == run.calls[-1].started)
     try:
         done = subprocess.run(
-            command, input=b"\n".join(recording.events), capture_output=True, timeout=REBUILD_SECONDS
+            command, input=b"\n".join(recording.events[:last]), capture_output=True, timeout=REBUILD_SECONDS
         )
     except subprocess.TimeoutExpired:
         return {"fault": f"it took more than {REBUILD_SECONDS} seconds"}

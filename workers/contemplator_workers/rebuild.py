@@ -1,6 +1,7 @@
 """Prints, as JSON, the requests of the run named on the command line. `why` runs it.
 
-The session's stored events come on stdin, one a line. No model and no server is reached.
+The session's stored events, up to the run's last call, come on stdin, one a line.
+No model and no server is reached.
 """
 
 import json
