@@ -130,7 +130,8 @@ def _opinions(ledger: Ledger, probe_lives: dict[str, Life]) -> list[dict[str, An
                 more = (f"{title}: {part}" for title, part in parts.items() if part)
                 text = "\n\n".join([f"{event.concern} ({event.scope})", *more])
             case opinion.ReviewConcluded() if event.request in rows:
-                outcome = ("proposal", (event.proposal.id,)) if event.proposal else ("no proposal", ())
+                without = "stopped" if event.stopped else "no proposal"
+                outcome = ("proposal", (event.proposal.id,)) if event.proposal else (without, ())
                 rows[event.request]["life"].append((result.position, *outcome))
                 rows[event.request]["reason"] = _text(event.reason)
                 continue

@@ -64,7 +64,7 @@ function describe(item) {
     ),
     element("p", isEntry && tone(item) !== "user" ? "body verbatim" : "body", item.text),
     element("small", "", facts.filter(Boolean).join(" · ")),
-    item.reason && state === "no proposal" && part("Outcome", element("p", "body", item.reason)),
+    item.reason && ["no proposal", "stopped"].includes(state) && part("Outcome", element("p", "body", item.reason)),
     part("Citations", graph(item)),
     !isEntry && part("Life", lifeOf(item)),
     !isEntry && part("Made by", element("p", "", originOf(item)), command && element("code", "command", command)),
