@@ -1,5 +1,6 @@
 /** Delivers reminders: transient ones at the very end of one request, durable ones once, into the session. */
 
+import type { ContextWithSystemEvent, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { COLLECT, REGISTER, type Reminder } from "../reminders.ts";
 import { type Host, messageOf } from "./host.ts";
 import type { Link } from "./link.ts";
@@ -51,11 +52,11 @@ export function deliverReminders(host: Host, link: Link): void {
     delivered = replied ? undefined : new Set();
   });
 
-  pi.on("before_agent_start", async (_event, ctx) => {
+  pi.on("before_agent_start", async (event, ctx) => {
     const waiting = all().filter((reminder) => reminder.on === "session:start" && delivered?.has(reminder.id) === false);
     if (!waiting.length) return undefined;
     const messages = ctx.sessionManager.getBranch().flatMap((entry) => (entry.type === "message" ? [entry.message] : []));
-    const prompt = _event.messageType === "user" ? [{ role: "user", content: _event.prompt }] : [];
+    const prompt = event.messageType === "user" ? [{ role: "user", content: event.prompt }] : [];
     const found = await texts(waiting, [...messages, ...prompt]);
     waiting.forEach((reminder, index) => found[index] && delivered?.add(reminder.id));
     const content = block(found, Infinity);
@@ -69,9 +70,10 @@ export function deliverReminders(host: Host, link: Link): void {
     return verdict?.block.length ? { block: true, reason: `Blocked. ${verdict.block.join(" ")}` } : undefined;
   });
 
-  // Only the very end of the request may differ from the one before, or the provider's cache would miss.
-  pi.on("context_with_system", async ({ messages }, ctx) => {
-    const results = messages.slice(messages.findLastIndex((message) => message.role === "assistant") + 1).filter((message) => message.role === "toolResult");
+  /** Only the very end of the request may differ from the one before, or the provider's cache would miss. */
+  async function appendToContext({ messages }: ContextWithSystemEvent, ctx: ExtensionContext) {
+    const sinceReply = messages.slice(messages.findLastIndex((message) => message.role === "assistant") + 1);
+    const results = sinceReply.filter((message) => message.role === "toolResult");
     const edges = ["turn:start", results.length && "call:every", results.at(-1)?.isError && "tool:error"];
     const due = all().filter((reminder) => edges.includes(reminder.on));
     const text = block([...warnings, ...(await texts(due, messages))], budget);
@@ -79,16 +81,27 @@ export function deliverReminders(host: Host, link: Link): void {
     // There, Pi would put its cache marker on our message, which no later request repeats.
     heldForPayload = ctx.model?.api === "anthropic-messages" ? text : undefined;
     if (!text || heldForPayload) return undefined;
-    return { messages: [...messages, { role: "user" as const, content: [{ type: "text" as const, text }], timestamp: Date.now() }] };
-  });
-  pi.on("before_provider_request", ({ payload }) => {
+    const reminder = { role: "user" as const, content: [{ type: "text" as const, text }], timestamp: Date.now() };
+    return { messages: [...messages, reminder] };
+  }
+
+  function appendToPayload({ payload }: { payload: unknown }) {
     const text = heldForPayload;
     const { messages } = payload as { messages?: { role: string; content: string | object[] }[] };
     const last = messages?.at(-1);
     heldForPayload = undefined;
     if (!text || !messages || last?.role !== "user") return undefined;
     const content = typeof last.content === "string" ? [{ type: "text", text: last.content }] : last.content;
-    return { ...(payload as object), messages: [...messages.slice(0, -1), { ...last, content: [...content, { type: "text", text }] }] };
+    const extended = { ...last, content: [...content, { type: "text", text }] };
+    return { ...(payload as object), messages: [...messages.slice(0, -1), extended] };
+  }
+
+  // These hooks cost Pi time on every request, so they come only with the first use for them.
+  const stopWaiting = pi.on("turn_start", () => {
+    if (!hasRules && all().every((reminder) => reminder.on === "session:start")) return;
+    stopWaiting();
+    pi.on("context_with_system", appendToContext);
+    pi.on("before_provider_request", appendToPayload);
   });
 }
 
