@@ -1,0 +1,20 @@
+"""`make bench`: every benchmark, as one table. Three figures in a row are for 1,000, 10,000 and 100,000 entries."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import cost, extension, footprint, retrieval, signals, speed
+from benchmarks.table import print_table
+from tests.support.processes import environment
+
+with tempfile.TemporaryDirectory() as folder:
+    own = environment(Path(folder))  # none of the caller's settings or keys
+    os.environ.clear()
+    os.environ.update(own)
+    rows = []
+    for benchmark in (speed, footprint, extension, cost, signals, retrieval):
+        print(f"running {benchmark.__name__}", file=sys.stderr)
+        rows += benchmark.rows()
+print_table(rows)
