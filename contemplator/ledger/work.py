@@ -115,8 +115,8 @@ class Work:
 
     def _fail(self, run: Run, event: ev.JobFailed) -> None:
         run.ended = event
-        if event.kind == "host":
-            return  # the job waits for a host, and is charged no attempt
+        if event.kind in ("host", "stopped"):
+            return  # the job waits for a host or another worker, and is charged no attempt
         self.errors[run.started.role] = event
         health = self.health[run.started.role]
         health.not_before, health.rest_until = event.not_before, event.rest_until

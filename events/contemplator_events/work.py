@@ -6,7 +6,7 @@ from contemplator_events.records import Event, Message, Role, Usage
 
 FailureKind = Literal[
     "auth", "model", "budget", "rate", "network", "server", "timeout",
-    "overflow", "length", "rejected", "reply", "crash", "host",
+    "overflow", "length", "rejected", "reply", "crash", "host", "stopped",
 ]  # fmt: skip
 
 

@@ -24,7 +24,7 @@ class Actors:
         self.leases = Leases(backend.schedule, int(backend.settings.lease_seconds * 1000))
         self.recheck = self.leases.ttl // 3
         """How soon a stream is looked at again while one of its jobs is queued or running."""
-        self._ledgers = Ledgers(backend.log)
+        self.ledgers = Ledgers(backend.log)
         self._send = send
 
     def look(self, stream: str) -> None:
@@ -34,7 +34,7 @@ class Actors:
         if mark.queue != schedule.queue:
             return schedule.settle(stream, mark, None)
         try:
-            with self._ledgers.of(stream).read() as ledger:
+            with self.ledgers.of(stream).read() as ledger:
                 now = clock.now()
                 jobs = due(ledger, now)
         except UnreadableEvent as error:
@@ -52,4 +52,4 @@ class Actors:
         """One attempt at one job. What remains goes to the back of the queue, behind other sessions."""
         with self.leases.hold(stream, role) as lease:
             if lease and self.backend.schedule.mark_of(stream).queue == self.backend.schedule.queue:
-                attempt(self.backend, self._ledgers, role, lease)
+                attempt(self.backend, self.ledgers, role, lease)
