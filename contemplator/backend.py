@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from contemplator.settings import Settings
+from contemplator_events.archive import Archive
 from contemplator_events.log import Log
 from contemplator_events.schedule import SHARED_QUEUE, Schedule
 from contemplator_events.store import Store
@@ -16,8 +17,9 @@ class Backend:
         self.settings = settings
         self.store = store
         self.runtime = runtime
-        self.log = Log(store)
         self.schedule = Schedule(store, runtime.queue if runtime else SHARED_QUEUE)
+        folder = settings.archive_dir or settings.home / "archive"
+        self.log = Log(store, Archive(store, folder, None if runtime else self.schedule))
 
     @classmethod
     def open(cls, settings: Settings) -> "Backend":

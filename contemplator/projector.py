@@ -50,7 +50,9 @@ class Projector(Generic[State]):
         """Fold events that this process has just appended, if nothing else came between."""
         with self._lock:
             follows = outcome.length == self._state.position + len(events) and outcome.written == len(events)
-            if follows and self.epoch in ("", outcome.epoch):
+            if outcome.erased:
+                self._catch_up()
+            elif follows and self.epoch in ("", outcome.epoch):
                 self.epoch = outcome.epoch
                 for event in events:
                     self._apply(self._state, event)

@@ -222,6 +222,10 @@ class Settings(SessionSettings):
     retry_base_seconds: Seconds = 1
     lease_seconds: Annotated[float, Field(ge=0.5, le=3600)] = 15
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["json", "text"] | None = None
+    max_concurrent_calls: Count | dict[str, Count] = 0
+    archive_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] | None = None
+    archive_after_days: Annotated[float, Field(ge=0, le=36_500)] = 30
 
     def for_session(self) -> dict[str, Any]:
         return self.model_dump(

@@ -8,6 +8,7 @@ import fakeredis
 import pytest
 
 from contemplator_events import codec, schema
+from contemplator_events.archive import Archive
 from contemplator_events.conversation import LeafMoved, MemoryRetracted
 from contemplator_events.errors import BudgetSpent, LeaseLost, StreamRebuilt, Unavailable, UnreadableEvent
 from contemplator_events.log import Charge, Log
@@ -26,8 +27,8 @@ def store(request):
 
 
 @pytest.fixture
-def log(store):
-    return Log(store)
+def log(store, tmp_path):
+    return Log(store, Archive(store, tmp_path))
 
 
 @pytest.fixture

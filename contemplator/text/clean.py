@@ -5,7 +5,8 @@ from typing import Any
 
 import re2
 
-REDACTED = "[redacted]"
+from contemplator_events.erasure import REDACTED
+
 MAX_ARGUMENT_DEPTH = 32
 
 _SECRET_NAME = (

@@ -86,3 +86,11 @@ class CompactionRecorded(Event):
 
     def key(self) -> str:
         return f"c{fingerprint(str(self.position), str(self.leaf), self.sha256)}"
+
+
+class TextRedacted(Event):
+    """Text was erased from this stream's earlier events, of which the first is at `first_position`."""
+
+    type: Literal["text_redacted"] = "text_redacted"
+    at: int = 0
+    first_position: int

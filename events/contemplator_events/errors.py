@@ -39,3 +39,21 @@ class BudgetSpent(Error):
     def __init__(self, message: str, *, daily: bool) -> None:
         super().__init__(message)
         self.daily = daily
+
+
+class ArchiveMissing(Unavailable, UnreadableEvent):
+    """A stream is archived, and its file is out of this machine's reach or damaged."""
+
+    def __init__(self, message: str, length: int) -> None:
+        super().__init__(message)
+        self.length = length
+
+
+class Deleted(BadInput):
+    """The stream was deleted, and may not come back unless the user asks."""
+
+    def __init__(self, stream: str) -> None:
+        name = stream.removeprefix("session:")
+        super().__init__(
+            f"{stream} was deleted: to take it in again, first run `contemplator readmit {name}`"
+        )

@@ -1,9 +1,11 @@
 """Who works on what, and when: due marks, leases and the list of live workers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from contemplator_events.ids import random_id
+from contemplator_events.records import Role
 from contemplator_events.store import Store
 
 SHARED_QUEUE = "shared"
@@ -51,16 +53,26 @@ class Schedule:
 
     def settle(self, stream: str, mark: Mark, delay: int | None) -> None:
         """Look again after `delay`, or not at all. A newer mark than the given one stays."""
-        self.store.script("settle", stream, self.queue, mark.count, -1 if delay is None else delay)
+        delay = -1 if delay is None else delay
+        self.store.script("settle", stream, self.queue, mark.count, delay, *get_args(Role))
+
+    def marked(self) -> int:
+        return int(self.store.run(lambda client: client.zcard(self.store.key("due", self.queue))))
 
     def marked_within(self, milliseconds: int) -> int:
-        key, until = self.store.key("due", self.queue), self._now() + milliseconds
+        key, until = self.store.key("due", self.queue), self.store.now() + milliseconds
         return int(self.store.run(lambda client: client.zcount(key, "-inf", until)))
 
     def offer(self, stream: str, role: str, ttl: int) -> bool:
         """True if the job is neither held nor queued, so that a message should be sent for it."""
-        key = self.store.key("lease", role, stream)
-        return bool(self.store.run(lambda client: client.set(key, "", nx=True, px=ttl)))
+        return self._lease("offer", Lease(stream, role, ""), ttl)
+
+    def waiting(self) -> list[tuple[str, int]]:
+        """The role of each job that is offered and not yet taken, and how long it has waited."""
+        key = self.store.key("ready", self.queue)
+        rows = self.store.run(lambda client: client.zrange(key, 0, -1, withscores=True))
+        now = self.store.now()
+        return [(job.decode().partition(":")[0], now - int(since)) for job, since in rows]
 
     def take(self, stream: str, role: str, ttl: int) -> Lease | None:
         lease = Lease(stream, role, random_id())
@@ -72,24 +84,27 @@ class Schedule:
     def release(self, lease: Lease) -> None:
         self._lease("release", lease, 0)
 
-    def announce(self, worker: str, ttl: int) -> None:
+    def announce(self, worker: str, roles: Sequence[str], ttl: int) -> None:
         """Say that a worker is alive for `ttl` more."""
-        key, now = self.store.key("workers", self.queue), self._now()
+        key, now = self.store.key("workers", self.queue), self.store.now()
+        member = f"{worker} {','.join(roles)}"
 
         def command(client: Any) -> None:
-            client.pipeline().zadd(key, {worker: now + ttl}).zremrangebyscore(key, "-inf", now).execute()
+            client.pipeline().zadd(key, {member: now + ttl}).zremrangebyscore(key, "-inf", now).execute()
 
         self.store.run(command)
 
-    def workers(self) -> list[str]:
-        key, now = self.store.key("workers", self.queue), self._now()
-        return [
-            name.decode() for name in self.store.run(lambda client: client.zrangebyscore(key, now, "+inf"))
-        ]
+    def workers(self) -> dict[str, list[str]]:
+        """The roles of each live worker, by its name."""
+        key, now = self.store.key("workers", self.queue), self.store.now()
+        members = self.store.run(lambda client: client.zrangebyscore(key, now, "+inf"))
+        parts = (member.decode().rpartition(" ") for member in members)
+        return {name: roles.split(",") for name, _, roles in parts}
+
+    def served_roles(self) -> set[str]:
+        return {role for roles in self.workers().values() for role in roles}
 
     def _lease(self, action: str, lease: Lease, ttl: int) -> bool:
-        return bool(self.store.script("lease", action, lease.stream, lease.role, lease.token, ttl))
-
-    def _now(self) -> int:
-        seconds, microseconds = self.store.run(lambda client: client.time())
-        return int(seconds * 1000 + microseconds // 1000)
+        return bool(
+            self.store.script("lease", action, lease.stream, lease.role, lease.token, ttl, self.queue)
+        )

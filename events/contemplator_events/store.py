@@ -79,6 +79,11 @@ class Store:
         except redis.RedisError as error:
             raise Unavailable(f"{self.address} refused a command: {error}") from None
 
+    def now(self) -> int:
+        """The server's clock, in milliseconds. It is the one that all machines share."""
+        seconds, microseconds = self.run(lambda client: client.time())
+        return int(seconds * 1000 + microseconds // 1000)
+
     def check(self) -> None:
         """Fail now, and by name, on a server that cannot hold the log."""
         reply = self.run(lambda client: client.execute_command("HELLO"))

@@ -3,12 +3,16 @@ local name, queue, expected_epoch, new_epoch, role, token, day = unpack(ARGV, 2,
 local tokens, micro_usd = tonumber(ARGV[9]), tonumber(ARGV[10])
 local day_limit, token_limit, usd_limit = tonumber(ARGV[11]), tonumber(ARGV[12]), tonumber(ARGV[13])
 local marks = ARGV[14] == '1'
-local FIRST_EVENT = 15 -- then pairs of idempotency key and JSON
+local redaction, totals = ARGV[15], ARGV[16]
+local FIRST_EVENT = 17 -- then pairs of idempotency key and JSON
 
 local stream, seen, meta = key('stream', name), key('seen', name), key('meta', name)
-local epoch = redis.call('HGET', meta, 'epoch')
+local epoch, archived = unpack(redis.call('HMGET', meta, 'epoch', 'archived'))
 local length = redis.call('XLEN', stream)
+if not epoch and redis.call('SISMEMBER', prefix .. ':deleted', name) == 1 then return {'deleted'} end
 if expected_epoch ~= '' and expected_epoch ~= epoch then return {'rebuilt'} end
+if archived then return {'archived'} end
+if redaction ~= latest_redaction() then return {'redactions'} end
 
 local fresh, in_batch = {}, {}
 for i = FIRST_EVENT, #ARGV, 2 do
@@ -47,6 +51,10 @@ if day ~= '' then
   redis.call('HINCRBY', meta, 'micro_usd', ARGV[10])
 elseif role == '' then
   redis.call('ZADD', prefix .. ':streams', now(), name)
+end
+redis.call('ZADD', prefix .. ':resident', now(), name)
+for number, counter in string.gmatch(totals, '(%d+) ([^\n]+)') do
+  redis.call('HINCRBY', prefix .. ':totals', counter, number)
 end
 if marks then mark(name, queue) end
 return {'ok', epoch, length, #fresh}

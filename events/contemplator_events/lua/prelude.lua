@@ -2,9 +2,17 @@
 --
 --   P:stream:NAME       stream  the events, with ids 0-1, 0-2, ...; never trimmed
 --   P:seen:NAME         set     the idempotency keys of those events
---   P:meta:NAME         hash    epoch; queue; marks (times marked due); tokens and micro_usd spent
+--   P:meta:NAME         hash    epoch; queue; marks (times marked due); tokens and micro_usd spent;
+--                               filed (length) and sha256 of its archive file; archived; the last draft
 --   P:lease:ROLE:NAME   string  the token of the worker that holds the job, or "" while it is queued
 --   P:streams           zset    NAME by the time of a client's last append
+--   P:resident          zset    NAME, unless it is archived, by the time of its last append or return
+--   P:deleted           set     each NAME that was deleted, and may not come back
+--   P:redactions        list    the salted fingerprints of texts that may not be stored
+--   P:draft:TOKEN:*             a stream and its seen set while they are being built; they expire
+--   P:ready:QUEUE       zset    ROLE:NAME by the time since when the job has waited for a worker
+--   P:calls:MODEL       zset    "TOKEN ROLE:NAME" for the leases in line to call that model
+--   P:totals            hash    counts of jobs, calls, tokens and cost, for the metrics
 --   P:due:QUEUE         zset    NAME by the time when it should next be looked at
 --   P:wake:QUEUE        list    holds one item when a mark is new; sweepers block on it
 --   P:workers:QUEUE     zset    worker ids by the time when they count as gone
@@ -20,6 +28,18 @@ end
 local function now()
   local time = redis.call('TIME')
   return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
+local function latest_redaction()
+  return redis.call('LINDEX', prefix .. ':redactions', -1) or ''
+end
+
+-- Take a stream's events out of Redis, and the stream off its schedule.
+local function unload(name)
+  local queue = redis.call('HGET', key('meta', name), 'queue')
+  if queue then redis.call('ZREM', key('due', queue), name) end
+  redis.call('ZREM', prefix .. ':resident', name)
+  redis.call('UNLINK', key('stream', name), key('seen', name))
 end
 
 -- Mark a stream due. A queue other than "" takes the stream over.

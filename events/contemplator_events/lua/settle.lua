@@ -3,6 +3,9 @@ local name, due, marks, delay = ARGV[2], key('due', ARGV[3]), ARGV[4], tonumber(
 if (redis.call('HGET', key('meta', name), 'marks') or '0') ~= marks then return end
 if delay < 0 then
   redis.call('ZREM', due, name)
+  for i = 6, #ARGV do -- the roles
+    redis.call('ZREM', key('ready', ARGV[3]), ARGV[i] .. ':' .. name)
+  end
 else
   redis.call('ZADD', due, now() + delay, name)
 end
