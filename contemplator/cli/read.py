@@ -11,7 +11,7 @@ from contemplator.cli.terminal import AsJson, Commands, SessionName, connect, no
 from contemplator.text.lines import brief, one_line, stamp, to_datetime, to_milliseconds
 from contemplator_events import codec
 from contemplator_events.conversation import EntryRecorded, SessionOpened
-from contemplator_events.errors import UnreadableEvent
+from contemplator_events.errors import ArchiveMissing, UnreadableEvent
 from contemplator_events.log import Log
 
 EXCERPT_CHARACTERS = 300
@@ -121,8 +121,12 @@ def events(
 
 def _overview(log: Log, session_id: str, written: int) -> dict[str, Any]:
     """A session's row, from its first few events."""
-    page = log.read(f"session:{session_id}", count=8)
-    row = {"id": session_id, "written": to_datetime(written), "events": page.length, "cwd": "", "title": ""}
+    row = {"id": session_id, "written": to_datetime(written), "events": 0, "cwd": "", "title": ""}
+    try:
+        page = log.peek(f"session:{session_id}", count=8)
+    except ArchiveMissing as missing:
+        return row | {"events": missing.length, "title": "(archived, and its file is out of reach)"}
+    row["events"] = page.length
     for data in page.events:
         try:
             event = codec.decode(data)
