@@ -40,6 +40,7 @@ def examine() -> Iterator[Finding]:
         with closing(Backend.open(settings)) as backend:
             yield from _server(backend)
             yield from _work(backend)
+            yield from _archive(backend)
     except Error as error:
         yield Finding("error", "Redis", str(error))
     yield from _models(settings)
@@ -77,11 +78,37 @@ def _server(backend: Backend) -> Iterator[Finding]:
             "persistence",
             "the append-only file is off, so a restart loses events: set appendonly yes",
         )
+    elif (fsync := _configured(backend, "appendfsync")) not in ("always", None):
+        text = f"appendfsync is {fsync}, so a power cut can lose acknowledged events: set appendfsync always"
+        yield Finding("warning", "persistence", text)
+    if "err" in (info.get("aof_last_write_status"), info.get("aof_last_bgrewrite_status")):
+        yield Finding("error", "persistence", "Redis failed to write its append-only file: check its disk")
+    if info["used_memory"] > 0.9 * (info.get("maxmemory") or float("inf")):
+        yield Finding("warning", "memory", "Redis is near its maxmemory: raise it, or archive idle streams")
     if info.get("maxmemory_policy") != "noeviction":
         policy = info.get("maxmemory_policy")
         yield Finding(
             "warning", "eviction", f"{policy} may evict whole sessions: set maxmemory-policy noeviction"
         )
+
+
+def _configured(backend: Backend, name: str) -> str | None:
+    """Hosted servers and ACL users often refuse CONFIG."""
+    try:
+        return str(backend.store.run(lambda client: client.config_get(name))[name])
+    except (Error, KeyError):
+        return None
+
+
+def _archive(backend: Backend) -> Iterator[Finding]:
+    log, settings = backend.log, backend.settings
+    archived = set(log.names()) - set(log.archive.idle(0))
+    if unseen := sum(map(log.archive.is_out_of_reach, archived)):
+        text = f"{log.archive.folder} lacks the files of {plural(unseen, 'archived stream')}"
+        advice = "put them back" if backend.runtime else "only a worker that sees them can bring them back"
+        yield Finding("error" if backend.runtime else "warning", "archive", f"{text}: {advice}")
+    elif backend.runtime or settings.archive_dir:
+        yield Finding("ok", "archive", f"{plural(len(archived), 'stream')} in {log.archive.folder}")
 
 
 def _work(backend: Backend) -> Iterator[Finding]:
@@ -94,6 +121,8 @@ def _work(backend: Backend) -> Iterator[Finding]:
         )
     else:
         yield Finding("warning", "workers", "none is running: start one with `contemplator worker`")
+    if workers and (unserved := [role for role in ROLES if role not in backend.schedule.served_roles()]):
+        yield Finding("warning", "workers", f"none serves the {' or the '.join(unserved)}: see --roles")
     spent, budget = backend.log.spent_on(clock.utc_day(clock.now())), backend.settings.daily_token_budget
     level: Literal["ok", "warning"] = "ok" if spent < 0.9 * budget else "warning"
     yield Finding(

@@ -7,15 +7,81 @@ from typing import Annotated
 import typer
 
 from contemplator import config
-from contemplator.cli.terminal import AsJson, Commands, note, say, say_json, warn
-from contemplator.text.lines import plural
+from contemplator.cli import streams
+from contemplator.cli.streams import StreamNames
+from contemplator.cli.terminal import AsJson, Commands, connect, note, say, say_json, warn
+from contemplator.client import Client
+from contemplator.settings import ROLES
+from contemplator.text.lines import plural, stamp, to_milliseconds
+from contemplator_events.errors import BadInput
 
 
 def worker(
-    threads: Annotated[int, typer.Option(min=1, metavar="N", help="Jobs at a time, for each role.")] = 4,
+    processes: Annotated[int, typer.Option(min=1, max=256, metavar="N", help="Worker processes.")] = 1,
+    threads: Annotated[
+        int, typer.Option(min=1, max=256, metavar="N", help="Jobs at a time, for each role and process.")
+    ] = 4,
+    roles: Annotated[
+        list[str] | None, typer.Option("--roles", "--role", metavar="A,B", help=f"Of: {', '.join(ROLES)}.")
+    ] = None,
+    grace: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="How long running jobs get to end on a stop.")
+    ] = 25,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="For /health and /metrics.")] = "127.0.0.1",
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, metavar="N", help="By default 9464, or else a free one.")
+    ] = None,
 ) -> None:
     """Serve the Redis at CONTEMPLATOR_REDIS_URL, or else the embedded one, until stopped."""
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "contemplator_workers", "--threads", str(threads)])
+    chosen = dict.fromkeys(role.strip() for given in roles or ROLES for role in given.split(","))
+    if unknown := [role for role in chosen if role not in ROLES]:
+        raise BadInput(f"there is no role {unknown[0]!r}: choose from {', '.join(ROLES)}")
+    if not host:
+        raise BadInput("--host needs an address: 0.0.0.0 means all of this machine's")
+    options = {"processes": processes, "threads": threads, "grace": grace, "host": host, "port": port}
+    arguments = [f"--{name}={value}" for name, value in options.items() if value is not None]
+    os.execv(
+        sys.executable, [sys.executable, "-P", "-m", "contemplator_workers", *arguments, "--roles", *chosen]
+    )
+
+
+def failed(sessions: StreamNames = None, as_json: AsJson = False) -> None:
+    """List the work that is failing, with its cause: in these sessions, or in all that are not archived."""
+    from contemplator.operations import failures
+
+    with connect() as client:
+        found = list(failures.failed(client._backend.log, _named_or_resident(client, sessions)))
+    if as_json:
+        return say_json(found)
+    for work in found:
+        plan = f"next try {stamp(to_milliseconds(work.next_try))} UTC" if work.next_try else "no try planned"
+        say(f"{work.stream}  {work.role}  {work.kind}  {plan}  {work.cause}" if work.role else work.cause)
+    return None if found else note("No work is failing.")
+
+
+def retry(
+    sessions: StreamNames = None,
+    everything: Annotated[bool, typer.Option("--all", help="All that `failed` lists.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Have failed work tried again now. It does not wait for the outcome."""
+    from contemplator.operations import failures
+
+    if bool(sessions) == everything:
+        raise BadInput("name the sessions to retry, or else give --all")
+    with connect() as client:
+        retried = failures.retry(client._backend, _named_or_resident(client, sessions))
+        if retried and not client._backend.runtime and not client._backend.schedule.workers():
+            warn("no worker is running: start one with `contemplator worker`")
+    if as_json:
+        return say_json(retried)
+    for work in retried:
+        say(f"Retrying the {work.role} of {work.stream}.")
+    return None if retried else note("No work is failing.")
+
+
+def _named_or_resident(client: Client, sessions: list[str] | None) -> list[str]:
+    return streams.named(client, sessions) if sessions else client._backend.log.archive.idle(0)
 
 
 def doctor(as_json: AsJson = False) -> None:
@@ -46,4 +112,4 @@ def stop() -> None:
     )
 
 
-COMMANDS: Commands = [worker, doctor, stop]
+COMMANDS: Commands = [*streams.COMMANDS, worker, failed, retry, doctor, stop]

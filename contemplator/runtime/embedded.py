@@ -11,7 +11,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from urllib.parse import quote
 
 from contemplator import config
 from contemplator.runtime import server
@@ -38,7 +37,7 @@ class Runtime:
         """A client works out its own queue. A worker is given the one that it serves."""
         self.settings = settings
         self.home = Home(settings.home)
-        self.url = f"unix://{quote(bytes(self.home.socket))}"
+        self.url = self.home.url
         self._environment = _workers_environment(settings)
         with self._disk_errors():
             self.home.create()
@@ -158,7 +157,10 @@ def end(lock: Lock, pid: int) -> None:
 
 def _workers_environment(settings: Settings) -> dict[str, str]:
     others = {name: value for name, value in os.environ.items() if not name.startswith(config.PREFIX)}
-    ours = {config.PREFIX + name.upper(): str(value) for name, value in settings.for_workers().items()}
+    ours = {
+        config.PREFIX + name.upper(): value if isinstance(value, str) else json.dumps(value)
+        for name, value in settings.for_workers().items()
+    }
     return others | ours | {"CONTEMPLATOR_CONFIG": os.devnull}
 
 

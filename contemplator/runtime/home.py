@@ -4,6 +4,7 @@ import os
 import secrets
 import stat
 from pathlib import Path
+from urllib.parse import quote
 
 from contemplator.runtime.locks import Lock
 from contemplator_events.errors import Unavailable
@@ -24,6 +25,7 @@ class Home:
         if len(bytes(self.socket)) > MAX_SOCKET_PATH:
             # Not TMPDIR, which differs between a user's terminals.
             self.socket = Path(f"/tmp/contemplator-{os.getuid()}") / f"{fingerprint(ascii(self.path))}.sock"
+        self.url = f"unix://{quote(bytes(self.socket))}"
 
     def create(self) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,14 +1,36 @@
-"""The process that stops the embedded Redis once nobody has used it for a while, or its folder is gone."""
+"""The process that stops the embedded Redis once nobody has used it for a while, or its folder is gone.
+
+Until then it archives the idle streams, since it is there even when no worker is.
+"""
 
 import os
 import signal
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 
+from contemplator import config
+from contemplator.backend import Backend
+from contemplator.operations import archiving
 from contemplator.runtime.embedded import end
 from contemplator.runtime.home import Home
+from contemplator.settings import Settings
+from contemplator_events.errors import Error
+from contemplator_events.store import Store
+
+
+def archive(home: Home, settings: Settings) -> None:
+    store = Store.open(home.url, settings.key_prefix)
+    log = Backend(settings, store).log
+    while settings.archive_after_days:
+        try:
+            if archiving.archive_idle(log, settings.archive_after_days):
+                store.run(lambda client: client.bgrewriteaof())  # or each start would load them again
+        except Error as error:
+            print(f"archiving: {error}", file=sys.stderr, flush=True)
+        time.sleep(archiving.pause(settings.archive_after_days))
 
 
 def keep(home: Home, idle_seconds: float, own_lock: int) -> None:
@@ -24,5 +46,7 @@ def keep(home: Home, idle_seconds: float, own_lock: int) -> None:
 
 
 if __name__ == "__main__":
+    folder = Home(Path(sys.argv[1]))
+    threading.Thread(target=archive, args=(folder, config.read({})[0]), daemon=True).start()
     with suppress(FileNotFoundError):
-        keep(Home(Path(sys.argv[1])), float(sys.argv[2]), int(sys.argv[3]))
+        keep(folder, float(sys.argv[2]), int(sys.argv[3]))

@@ -33,6 +33,7 @@ def command(home: Home) -> list[str]:
         "aof-use-rdb-preamble": "no",  # plain commands, which Redis and Valkey can both load
         "maxmemory-policy": "noeviction",
         "hz": "4",
+        "slowlog-log-slower-than": "-1",  # it would keep pieces of events, out of redaction's reach
     }
     return [program(), *(part for name, value in options.items() for part in (f"--{name}", value))]
 

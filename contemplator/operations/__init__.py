@@ -1,0 +1,1 @@
+"""What an operator does to whole streams, of any kind: move, archive, erase, delete and retry."""

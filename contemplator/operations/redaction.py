@@ -1,0 +1,144 @@
+"""Erases a leaked text from everything that we store, and keeps it from coming back."""
+
+import json
+import mmap
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from contemplator import config
+from contemplator.backend import Backend
+from contemplator.operations import persistence
+from contemplator.operations.rewrite import count_changes, rewrite
+from contemplator.text.clean import clean
+from contemplator.text.lines import one_line
+from contemplator_events import codec
+from contemplator_events.conversation import SessionOpened
+from contemplator_events.erasure import REDACTED, Eraser, Fingerprint
+from contemplator_events.errors import ArchiveMissing, BadInput, UnreadableEvent
+from contemplator_events.log import Log
+
+SHORTEST = 6
+LONGEST = 100_000
+
+
+@dataclass
+class Redaction:
+    """`streams` counts the changed events of each. `remaining` says where a copy of ours may be left."""
+
+    streams: dict[str, int] = field(default_factory=dict)
+    files: list[str] = field(default_factory=list)
+    pi_files: list[str] = field(default_factory=list)
+    remaining: list[str] = field(default_factory=list)
+
+
+def redact(backend: Backend, text: str, *, dry_run: bool = False) -> Redaction:
+    """It is safe to repeat, and a repeat finishes one that was interrupted."""
+    log, texts = backend.log, forms(text)
+    eraser = Eraser([Fingerprint.of(form.encode()) for form in texts])
+    needles = {_escaped(form, ascii_only).encode() for form in texts for ascii_only in (False, True)}
+    needles |= {form.encode() for form in texts}
+    pi_files = set((config.pi_agent_folder() / "sessions").rglob("*.jsonl"))
+    report = _survey(log, eraser, pi_files)  # any refusal comes before the first change
+    if not dry_run:
+        log.eraser(*(form.encode() for form in texts))
+        report = _survey(log, eraser, pi_files)  # nothing can bring the text in after this one
+        for stream in report.streams:
+            rewrite(log, stream, eraser.event)
+        report.remaining += persistence.purge(backend.store)
+        _clear_files(backend, needles, report)
+    report.pi_files = sorted(map(str, _holding(pi_files, needles)))
+    return report
+
+
+def forms(text: str) -> list[str]:
+    """The ways in which a text gets stored: as it is, on one line, partly redacted, or inside JSON."""
+    text = text.strip().replace("\r\n", "\n")
+    if not SHORTEST <= len(text) <= LONGEST:
+        raise BadInput(
+            f"the text to redact must have {SHORTEST} to {LONGEST:,} characters, not {len(text):,}"
+        )
+    if text in REDACTED:
+        raise BadInput(f"{REDACTED} is what takes the place of a redacted text, so it cannot be redacted")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise BadInput("the text to redact is not valid UTF-8") from None
+    found = []
+    for whole in (text, clean(text)):
+        as_observed = " ⏎ ".join(filter(None, map(one_line, whole.split("\n"))))
+        found += [whole, whole.replace("\n", "\r\n"), one_line(whole), as_observed]
+    found += [_escaped(form, ascii_only) for form in found for ascii_only in (False, True)]
+    return [form for form in dict.fromkeys(found) if len(form) >= SHORTEST and form not in REDACTED]
+
+
+def pi_file_of(events: list[bytes]) -> Path | None:
+    with suppress(UnreadableEvent):
+        if events and isinstance(opened := codec.decode(events[0]), SessionOpened) and opened.file:
+            return Path(opened.file)
+    return None
+
+
+def out_of_reach(log: Log, stream: str) -> list[str]:
+    advice = f"{stream} has a file in an archive that this machine cannot see: repeat this on one that can"
+    return [advice] if log.archive.is_out_of_reach(stream) else []
+
+
+def _survey(log: Log, eraser: Eraser, pi_files: set[Path]) -> Redaction:
+    report = Redaction()
+    for stream in log.names():
+        try:
+            events = log.whole(stream).events
+        except ArchiveMissing as error:
+            report.remaining.append(str(error))
+            continue
+        pi_files.update(filter(None, [pi_file_of(events)]))
+        if count := count_changes(stream, events, eraser.event):
+            report.streams[stream] = count
+            report.remaining += out_of_reach(log, stream)
+    return report
+
+
+def _clear_files(backend: Backend, needles: set[bytes], report: Redaction) -> None:
+    """Delete stale copies and blank out logs, then search the bytes of all that is left."""
+    home, archive = backend.settings.home, backend.log.archive
+    current = {
+        archive.path(stream, filed.epoch, filed.length)
+        for stream in backend.log.names()
+        if (filed := archive.filed(stream)) and filed.archived
+    }
+    stale = {*archive.folder.glob("*"), *(home / "redis").glob("**/temp-*")} - current
+    logs = set((home / "logs").glob("*"))
+    for path in _holding(stale | logs, needles):
+        with suppress(OSError):  # the search below reports it
+            _blank(path, needles) if path in logs else path.unlink()
+            report.files.append(str(path))
+    for path in _holding({*home.rglob("*"), *archive.folder.glob("*")}, needles):
+        report.remaining.append(
+            f"{path} still holds it: as an id, under another key prefix, or as your own file"
+        )
+
+
+def _holding(paths: Iterable[Path], needles: set[bytes]) -> Iterator[Path]:
+    for path in sorted(paths):
+        with suppress(OSError, ValueError):  # gone, not ours to read, or empty
+            if path.is_file():
+                with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                    if any(data.find(needle, 0) >= 0 for needle in needles):
+                        yield path
+
+
+def _blank(path: Path, needles: set[bytes]) -> None:
+    """In place and at the same length, since a process may be appending to the file."""
+    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
+        for needle in needles:
+            start = 0
+            while (start := data.find(needle, start)) >= 0:
+                data[start : start + len(needle)] = b"*" * len(needle)
+                start += len(needle)
+        data.flush()
+
+
+def _escaped(text: str, ascii_only: bool) -> str:
+    return json.dumps(text, ensure_ascii=ascii_only)[1:-1]
