@@ -1,4 +1,4 @@
-"""One worker process."""
+"""One worker process, or the supervisor of several. `contemplator worker` checks its arguments."""
 
 import argparse
 import logging
@@ -9,40 +9,89 @@ import threading
 
 from contemplator import config
 from contemplator.backend import Backend
+from contemplator.settings import ROLES
 from contemplator_events.errors import Error
+from contemplator_workers import logs
 from contemplator_workers.service import Service
+from contemplator_workers.supervisor import Supervisor, follow_supervisor
 
 logger = logging.getLogger("contemplator.worker")
 
 
-def main() -> int:
+def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m contemplator_workers")
+    parser.add_argument("--processes", type=int, default=1)
     parser.add_argument("--threads", type=int, default=4)
+    parser.add_argument("--roles", nargs="+", choices=ROLES, default=ROLES)
+    parser.add_argument("--grace", type=float, default=25)
+    parser.add_argument("--host", default="127.0.0.1")
+    parser.add_argument("--port", type=int)
+    parser.add_argument("--supervised", action="store_true", help="end when stdin closes")
     parser.add_argument("--queue", help="the embedded runtime's queue")
     parser.add_argument("--lock", type=int, help="the descriptor of that queue's lock")
-    arguments = parser.parse_args()
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    settings = config.load(logger.warning)
-    logger.setLevel(settings.log_level.upper())
+    return parser.parse_args()
 
-    stopping = threading.Event()
+
+def main() -> None:
+    arguments = parse()
+    warnings: list[str] = []
+    settings = config.load(warnings.append)
+    logs.configure(settings)
+    for warning in warnings:
+        logger.warning("%s", warning)
+
+    stopping, hurry = threading.Event(), threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stopping.set())
+        signal.signal(number, lambda *_: (hurry if stopping.is_set() else stopping).set())
     if arguments.queue:
         from contemplator_workers.embedded import serve  # needs Unix
 
-        serve(settings, arguments.queue, arguments.lock, arguments.threads, stopping)
+        return serve(settings, arguments.queue, arguments.lock, arguments.threads, stopping)
+    return operate(Backend.open(settings), arguments, stopping, hurry)
+
+
+def operate(
+    backend: Backend, arguments: argparse.Namespace, stopping: threading.Event, hurry: threading.Event
+) -> None:
+    """A first signal sets `stopping`, and a second sets `hurry`, which ends the grace."""
+    supervisor = None
+    if arguments.supervised:
+        follow_supervisor(stopping)
     else:
-        service = Service(Backend.open(settings), arguments.threads)
-        service.start()
-        stopping.wait()
-        service.stop(grace_seconds=25)
-    return 0
+        from contemplator_workers import monitor
+
+        monitor.start(
+            backend,
+            arguments.host,
+            arguments.port,
+            lambda: supervisor.pids() if supervisor else [os.getpid()],
+        )
+        if backend.runtime:
+            logger.warning(
+                "CONTEMPLATOR_REDIS_URL is not set, so this serves only the embedded runtime's clients that "
+                "have this shell's keys and settings; those start workers of their own too"
+            )
+    if arguments.processes > 1:
+        own = [
+            "--threads",
+            str(arguments.threads),
+            "--grace",
+            str(arguments.grace),
+            "--roles",
+            *arguments.roles,
+        ]
+        supervisor = Supervisor(own, arguments.processes)
+        return supervisor.run(stopping, hurry, arguments.grace)
+    service = Service(backend, arguments.threads, arguments.roles)
+    service.start()
+    stopping.wait()
+    return service.stop(arguments.grace, hurry)
 
 
 if __name__ == "__main__":
+    code = 0
     try:
-        code = main()
+        main()
     except Error as error:
         print(f"error: {error}", file=sys.stderr)
         code = 1

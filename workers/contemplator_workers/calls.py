@@ -7,11 +7,13 @@ from contemplator import clock
 from contemplator.backend import Backend
 from contemplator.settings import SessionSettings
 from contemplator.text import tokens
+from contemplator_events import totals
 from contemplator_events.errors import BudgetSpent
 from contemplator_events.ids import random_id
 from contemplator_events.log import Charge
 from contemplator_events.records import Message, Usage
 from contemplator_events.schedule import Lease
+from contemplator_events.slots import slot
 from contemplator_events.work import CallFinished, CallStarted
 from contemplator_workers.failure import Failure
 from contemplator_workers.models.model import CUT_OFF, Model, Reply, Request
@@ -35,7 +37,8 @@ class Caller:
         failures: list[Failure] = []
         for model in list(self.models):
             try:
-                reply = self._call(model, request, () if failures else added)
+                with slot(self.backend.store, model.name, self._limit(model), self.lease):
+                    reply = self._call(model, request, () if failures else added)
             except Failure as failure:
                 failures.append(failure)
             else:
@@ -43,6 +46,10 @@ class Caller:
                 return reply
         hopeful = (failure for failure in failures if failure.kind not in NO_USE_REPEATING - {"overflow"})
         raise next(hopeful, failures[0])
+
+    def _limit(self, model: Model) -> int:
+        limits = self.backend.settings.max_concurrent_calls
+        return limits if isinstance(limits, int) else limits.get(model.name, limits.get("*", 0))
 
     def _call(self, model: Model, request: Request, added: Sequence[Message]) -> Reply:
         request = replace(request, max_output=min(request.max_output, model.max_output or request.max_output))
@@ -104,4 +111,7 @@ class Caller:
         finished = CallFinished(call=started.call, at=clock.now(), usage=usage, reply=reply, error=error)
         reserved = started.reserved
         charge = Charge(clock.utc_day(started.at), usage.tokens - reserved.tokens, usage.usd - reserved.usd)
-        self.backend.log.append(self.lease.stream, [finished], epoch=self.epoch, charge=charge, mark=False)
+        counts = totals.of_call(self.lease.role, started.model, usage)
+        self.backend.log.append(
+            self.lease.stream, [finished], epoch=self.epoch, charge=charge, mark=False, counts=counts
+        )

@@ -16,7 +16,10 @@ class Leases:
     @contextmanager
     def hold(self, stream: str, role: str) -> Iterator[Lease | None]:
         """Gives None if another worker has the job. Releasing marks the stream due again."""
-        lease = None if self._closed else self._schedule.take(stream, role, self.ttl)
+        lease = self._schedule.take(stream, role, self.ttl)
+        if lease and self._closed:
+            self._schedule.release(lease)  # so that it is offered again now, and not when the offer expires
+            lease = None
         if not lease:
             yield None
             return
@@ -24,8 +27,10 @@ class Leases:
         try:
             yield lease
         finally:
-            self.held.discard(lease)
-            self._schedule.release(lease)
+            try:
+                self._schedule.release(lease)
+            finally:
+                self.held.discard(lease)  # last, since a stopping process exits once it holds none
 
     def renew(self) -> None:
         for lease in list(self.held):
@@ -33,7 +38,3 @@ class Leases:
 
     def close(self) -> None:
         self._closed = True
-
-    def release_all(self) -> None:
-        for lease in list(self.held):
-            self._schedule.release(lease)
