@@ -110,6 +110,7 @@ def test_a_stream_is_due_only_in_its_latest_clients_queue(log, store, schedule):
         ('{"type":"leaf_moved","v":2}', "upgrade"),
         ('{"type":"not_invented_yet","v":1}', "upgrade"),
         ('{"type":"leaf_moved","v":1,"leaf":5}', "damaged: leaf"),
+        ('{"type":"leaf_moved","v":1,"novelty":5}', "novelty.*upgrade"),
         ('{"type":"leaf_mo', "damaged"),
         ("[]", "damaged"),
     ],

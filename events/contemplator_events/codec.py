@@ -61,6 +61,8 @@ def _upcast(data: bytes | str) -> Event:
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"][1:]))
-        raise UnreadableEvent(f"is damaged: {field}: {first['msg']}") from None
+        novel = first["type"] in ("extra_forbidden", "literal_error")
+        doubt = "; if a newer release wrote it, upgrade contemplator" if novel else ""
+        raise UnreadableEvent(f"is damaged: {field}: {first['msg']}{doubt}") from None
     except (ValueError, LookupError, TypeError, RecursionError):
         raise UnreadableEvent("is damaged: it is not a JSON object with a type and a version") from None
