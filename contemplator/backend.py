@@ -37,6 +37,8 @@ class Backend:
             raise
         store = Store.open(runtime.url, settings.key_prefix)
         store.revive = runtime.ensure_server
+        # Redis exits when it cannot write, so that it acknowledges nothing that is not on disk.
+        store.advice = f" (its disk may be full: see {runtime.home.server_log})"
         return cls(settings, store, runtime)
 
     def ensure_workers(self) -> None:

@@ -1,11 +1,13 @@
 """The embedded runtime's processes."""
 
 import os
+import resource
 import shutil
 import signal
 import stat
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -47,6 +49,30 @@ def test_a_client_carries_on_after_everything_is_killed(home):
         session.publish(entries[2:])
     with contemplator.connect() as client:
         assert len(client.session("s").memories()) == 4
+
+
+def test_ten_clients_that_start_at_once_get_one_runtime_which_survives_a_kill(env, home, tmp_path):
+    files = [pi_file(tmp_path / f"{number}.jsonl", pi_facts(2), id=f"s{number}") for number in range(10)]
+    with ThreadPoolExecutor(10) as pool:
+        list(pool.map(lambda file: command("ingest", file, env=env), files))
+    assert home.server_log.read_text().count("Server initialized") == 1
+    assert set(embedded.running(home)) == {"keeper", "server"}
+    for pid in embedded.running(home).values():
+        os.kill(pid, signal.SIGKILL)
+    assert command("export", "--all", env=env).stdout.count('"entry_recorded"') == 40
+
+
+def test_a_full_disk_is_named_and_loses_nothing_that_was_acknowledged(env, home, tmp_path):
+    def fill():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    command("ingest", pi_file(tmp_path / "small.jsonl", pi_facts(2), id="small"), env=env, preexec_fn=fill)
+    large = pi_file(tmp_path / "large.jsonl", pi_facts(200), id="large")
+    refused = command("ingest", large, env=env, preexec_fn=fill, check=False)
+    assert (refused.returncode, len(refused.stderr.splitlines())) == (1, 1)
+    assert "its disk may be full" in refused.stderr
+    assert "FACT_001" in command("view", "small", env=env).stdout
+    assert "400 new entries" in command("ingest", large, env=env).stderr
 
 
 def test_deleting_the_folder_leaves_nothing_running(home):

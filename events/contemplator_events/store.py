@@ -36,6 +36,8 @@ class Store:
         self.address = address
         self.revive: Callable[[], None] = lambda: None
         """Called before the one retry of a command whose connection failed."""
+        self.advice = ""
+        """What to add when that retry fails too."""
         self._scripts: dict[str, Script] = {}
 
     @classmethod
@@ -75,7 +77,7 @@ class Store:
         except redis.AuthenticationError:
             raise Unavailable(f"{self.address} refused the user name or password") from None
         except (redis.ConnectionError, redis.TimeoutError) as error:
-            raise Unavailable(f"cannot reach {self.address}: {error}") from None
+            raise Unavailable(f"cannot reach {self.address}: {error}{self.advice}") from None
         except redis.RedisError as error:
             raise Unavailable(f"{self.address} refused a command: {error}") from None
 
