@@ -1,6 +1,5 @@
 """Erases a leaked text from everything that we store, and keeps it from coming back."""
 
-import json
 import mmap
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -9,18 +8,13 @@ from pathlib import Path
 
 from contemplator import config
 from contemplator.backend import Backend
-from contemplator.operations import persistence
+from contemplator.operations import forms, persistence
 from contemplator.operations.rewrite import count_changes, rewrite
-from contemplator.text.clean import clean
-from contemplator.text.lines import one_line
 from contemplator_events import codec
 from contemplator_events.conversation import SessionOpened
-from contemplator_events.erasure import REDACTED, Eraser, Fingerprint
-from contemplator_events.errors import ArchiveMissing, BadInput, UnreadableEvent
+from contemplator_events.erasure import Eraser, Fingerprint
+from contemplator_events.errors import ArchiveMissing, UnreadableEvent
 from contemplator_events.log import Log
-
-SHORTEST = 6
-LONGEST = 100_000
 
 
 @dataclass
@@ -35,42 +29,21 @@ class Redaction:
 
 def redact(backend: Backend, text: str, *, dry_run: bool = False) -> Redaction:
     """It is safe to repeat, and a repeat finishes one that was interrupted."""
-    log, texts = backend.log, forms(text)
-    eraser = Eraser([Fingerprint.of(form.encode()) for form in texts])
-    needles = {_escaped(form, ascii_only).encode() for form in texts for ascii_only in (False, True)}
-    needles |= {form.encode() for form in texts}
+    log, texts = backend.log, forms.of(text)
     pi_files = set((config.pi_agent_folder() / "sessions").rglob("*.jsonl"))
-    report = _survey(log, eraser, pi_files)  # any refusal comes before the first change
+    report = _survey(log, texts, pi_files)  # any refusal comes before the first change
+    needles = forms.in_files(texts)
     if not dry_run:
-        log.eraser(*(form.encode() for form in texts))
-        report = _survey(log, eraser, pi_files)  # nothing can bring the text in after this one
+        log.eraser(*map(str.encode, texts))
+        report = _survey(log, texts, pi_files)  # nothing can bring the text in after this one
+        log.eraser(*map(str.encode, texts))
+        eraser, needles = _eraser(texts), forms.in_files(texts)
         for stream in report.streams:
             rewrite(log, stream, eraser.event)
         report.remaining += persistence.purge(backend.store)
         _clear_files(backend, needles, report)
     report.pi_files = sorted(map(str, _holding(pi_files, needles)))
     return report
-
-
-def forms(text: str) -> list[str]:
-    """The ways in which a text gets stored: as it is, on one line, partly redacted, or inside JSON."""
-    text = text.strip().replace("\r\n", "\n")
-    if not SHORTEST <= len(text) <= LONGEST:
-        raise BadInput(
-            f"the text to redact must have {SHORTEST} to {LONGEST:,} characters, not {len(text):,}"
-        )
-    if text in REDACTED:
-        raise BadInput(f"{REDACTED} is what takes the place of a redacted text, so it cannot be redacted")
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise BadInput("the text to redact is not valid UTF-8") from None
-    found = []
-    for whole in (text, clean(text)):
-        as_observed = " ⏎ ".join(filter(None, map(one_line, whole.split("\n"))))
-        found += [whole, whole.replace("\n", "\r\n"), one_line(whole), as_observed]
-    found += [_escaped(form, ascii_only) for form in found for ascii_only in (False, True)]
-    return [form for form in dict.fromkeys(found) if len(form) >= SHORTEST and form not in REDACTED]
 
 
 def pi_file_of(events: list[bytes]) -> Path | None:
@@ -85,8 +58,13 @@ def out_of_reach(log: Log, stream: str) -> list[str]:
     return [advice] if log.archive.is_out_of_reach(stream) else []
 
 
-def _survey(log: Log, eraser: Eraser, pi_files: set[Path]) -> Redaction:
-    report = Redaction()
+def _eraser(texts: list[str]) -> Eraser:
+    return Eraser([Fingerprint.of(text.encode()) for text in texts])
+
+
+def _survey(log: Log, texts: list[str], pi_files: set[Path]) -> Redaction:
+    """Finds the streams that hold the texts. It adds the pieces and the Pi files that it comes across."""
+    report, eraser = Redaction(), _eraser(texts)
     for stream in log.names():
         try:
             events = log.whole(stream).events
@@ -94,6 +72,9 @@ def _survey(log: Log, eraser: Eraser, pi_files: set[Path]) -> Redaction:
             report.remaining.append(str(error))
             continue
         pi_files.update(filter(None, [pi_file_of(events)]))
+        if pieces := forms.pieces(texts, events) - set(texts):
+            texts += pieces
+            eraser = _eraser(texts)
         if count := count_changes(stream, events, eraser.event):
             report.streams[stream] = count
             report.remaining += out_of_reach(log, stream)
@@ -138,7 +119,3 @@ def _blank(path: Path, needles: set[bytes]) -> None:
                 data[start : start + len(needle)] = b"*" * len(needle)
                 start += len(needle)
         data.flush()
-
-
-def _escaped(text: str, ascii_only: bool) -> str:
-    return json.dumps(text, ensure_ascii=ascii_only)[1:-1]
