@@ -161,7 +161,7 @@ def test_an_acl_user_over_tls_is_served_and_its_password_is_never_printed(tmp_pa
         tmp_path / "redis", *tls, "--tls-auth-clients", "no", "--maxmemory-policy", "allkeys-lru"
     )
     with redis.Redis.from_url(server.url) as admin:
-        admin.execute_command("ACL SETUSER team on >hunter2@/ ~team:* +@all -@dangerous +info +keys")
+        admin.execute_command("ACL SETUSER team on >hunter2@/ ~team:* &team:* +@all -@dangerous +info +keys")
     url = f"rediss://team:hunter2%40%2F@127.0.0.1:{port}?ssl_ca_certs={certificate}"
     env = env | {"CONTEMPLATOR_REDIS_URL": url, "CONTEMPLATOR_KEY_PREFIX": "team"}
     worker = Worker(tmp_path, redis_url=url, key_prefix="team")

@@ -26,7 +26,11 @@ def purge(store: Store) -> list[str]:
 
 
 def _save(store: Store, command: str, status: str) -> None:
-    store.run(lambda client: client.execute_command(command))
+    try:
+        store.run(lambda client: client.execute_command(command))
+    except Unavailable:  # perhaps Redis has just begun one of its own
+        _quiet(store)
+        store.run(lambda client: client.execute_command(command))
     if _quiet(store).get(status) != "ok":
         raise Unavailable(f"{command} failed; the disk may be full")
 
