@@ -10,7 +10,14 @@ import pytest
 from contemplator_events import codec, schema
 from contemplator_events.archive import Archive
 from contemplator_events.conversation import LeafMoved, MemoryRetracted
-from contemplator_events.errors import BudgetSpent, LeaseLost, StreamRebuilt, Unavailable, UnreadableEvent
+from contemplator_events.errors import (
+    BudgetSpent,
+    Deleted,
+    LeaseLost,
+    StreamRebuilt,
+    Unavailable,
+    UnreadableEvent,
+)
 from contemplator_events.log import Charge, Log
 from contemplator_events.schedule import Schedule
 from contemplator_events.store import Store
@@ -95,6 +102,16 @@ def test_a_claimed_stream_comes_back_if_its_message_is_lost(log, schedule):
     time.sleep(0.03)
     assert schedule.claim(60_000)[0] == [S]
     assert schedule.claim(60_000)[0] == []
+
+
+def test_a_deleted_stream_leaves_the_schedule_and_refuses_appends(log, schedule):
+    for stream in (S, "session:other"):
+        log.append(stream, [retraction(1)], queue="q")
+        schedule.offer(stream, "observer", 60_000)
+    log.delete(S)
+    assert (schedule.claim(1000)[0], len(schedule.waiting())) == (["session:other"], 1)
+    with pytest.raises(Deleted):
+        log.append(S, [retraction(1)])
 
 
 def test_a_stream_is_due_only_in_its_latest_clients_queue(log, store, schedule):

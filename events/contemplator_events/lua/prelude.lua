@@ -37,7 +37,12 @@ end
 -- Take a stream's events out of Redis, and the stream off its schedule.
 local function unload(name)
   local queue = redis.call('HGET', key('meta', name), 'queue')
-  if queue then redis.call('ZREM', key('due', queue), name) end
+  if queue then
+    redis.call('ZREM', key('due', queue), name)
+    for _, job in ipairs(redis.call('ZRANGE', key('ready', queue), 0, -1)) do
+      if string.match(job, ':(.*)') == name then redis.call('ZREM', key('ready', queue), job) end
+    end
+  end
   redis.call('ZREM', prefix .. ':resident', name)
   redis.call('UNLINK', key('stream', name), key('seen', name))
 end
