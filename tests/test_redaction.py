@@ -119,6 +119,17 @@ def test_it_goes_from_model_replies_and_the_session_carries_on(own_fleet, connec
     assert SECRET not in stored(client) + model.requests()[-1].text
 
 
+def test_it_goes_from_project_notes_and_their_files_do_not_bring_it_back(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    project = client.project(".")
+    project.remember(f"Log in with {SECRET} first.")
+    assert redact(client).pi_files == list(map(str, holding(tmp_path / ".pi", SECRET))) != []
+    assert [note.text for note in project.notes()] == ["Log in with [redacted] first."]
+    assert project.remember(f"Never print {SECRET}.").text == "Never print [redacted]."
+    assert SECRET not in stored(client)
+    assert holding(tmp_path / ".pi", SECRET) == []
+
+
 def test_it_is_not_taken_in_again(connect, client, session):
     session.publish(Chat().user(f"Use {SECRET}.").entries)
     mirrored = observation(f"The key is {SECRET}")

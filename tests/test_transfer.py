@@ -93,6 +93,15 @@ def test_one_bad_stream_stores_nothing_of_the_file(client, log, other, old, new,
     assert other._backend.store.redis.keys(other._backend.store.key("*")) == []
 
 
+def test_a_project_round_trips_through_the_archive_and_an_export(client, log, other, tmp_path):
+    client.project(tmp_path).remember("Use uv run.", pinned=True)
+    shutil.rmtree(tmp_path / ".pi")
+    [stream] = archiving.archive_idle(log, days=0)
+    load(other, exported(log, stream))
+    assert exported(other._backend.log, stream) == exported(log, stream)
+    assert [note.text for note in other.project(tmp_path).notes()] == ["Use uv run."]
+
+
 def test_an_import_never_overwrites(session, log, other):
     session.publish(Chat().user("theirs").entries)
     other.session("s").publish(Chat().user("mine").entries)

@@ -1,5 +1,6 @@
 """Deletes a session, with the copies of it that other streams hold."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,7 +9,7 @@ from functools import partial
 
 from contemplator.backend import Backend
 from contemplator.operations import persistence
-from contemplator.operations.redaction import out_of_reach, pi_file_of
+from contemplator.operations.redaction import drop_embeddings, opening, out_of_reach
 from contemplator.operations.rewrite import rewrite
 from contemplator_events import codec
 from contemplator_events.conversation import EntryRecorded, SessionOpened
@@ -37,13 +38,13 @@ def delete(backend: Backend, session_id: str, *, keep_forks: bool = False) -> De
     except ArchiveMissing:
         events = []
     report.remaining += out_of_reach(log, stream)
-    report.pi_files = [str(path) for path in [pi_file_of(events)] if path and path.exists()]
+    report.pi_files = [file for file in [opening(events).file] if os.path.isfile(file)]
     if not keep_forks:
         _erase_from_forks(log, events, report)
     _erase_from_projects(backend, session_id)
     log.delete(stream)
     _remove_files(log, stream, report)
-    report.remaining += persistence.purge(backend.store)
+    report.remaining += persistence.purge(backend.store) + drop_embeddings(backend.settings.home)
     return report
 
 

@@ -10,6 +10,8 @@ from contemplator import config
 from contemplator.backend import Backend
 from contemplator.operations import forms, persistence
 from contemplator.operations.rewrite import count_changes, rewrite
+from contemplator.project.place import locate
+from contemplator.search import embeddings
 from contemplator_events import codec
 from contemplator_events.conversation import SessionOpened
 from contemplator_events.erasure import Eraser, Fingerprint
@@ -31,6 +33,7 @@ def redact(backend: Backend, text: str, *, dry_run: bool = False) -> Redaction:
     """It is safe to repeat, and a repeat finishes one that was interrupted."""
     log, texts = backend.log, forms.of(text)
     pi_files = set((config.pi_agent_folder() / "sessions").rglob("*.jsonl"))
+    pi_files.update(_pi_files(SessionOpened(at=0, cwd=".")))
     report = _survey(log, texts, pi_files)  # any refusal comes before the first change
     needles = forms.in_files(texts)
     if not dry_run:
@@ -41,16 +44,28 @@ def redact(backend: Backend, text: str, *, dry_run: bool = False) -> Redaction:
         for stream in report.streams:
             rewrite(log, stream, eraser.event)
         report.remaining += persistence.purge(backend.store)
+        report.remaining += drop_embeddings(backend.settings.home)
         _clear_files(backend, needles, report)
     report.pi_files = sorted(map(str, _holding(pi_files, needles)))
     return report
 
 
-def pi_file_of(events: list[bytes]) -> Path | None:
+def opening(events: list[bytes]) -> SessionOpened:
+    """A blank one for a project, or if it cannot be read."""
     with suppress(UnreadableEvent):
-        if events and isinstance(opened := codec.decode(events[0]), SessionOpened) and opened.file:
-            return Path(opened.file)
-    return None
+        if events and isinstance(opened := codec.decode(events[0]), SessionOpened):
+            return opened
+    return SessionOpened(at=0)
+
+
+def drop_embeddings(home: Path) -> list[str]:
+    """They are a cache, and nothing says which of them came from which text."""
+    try:
+        for path in home.glob(f"{embeddings.CACHE}*"):
+            path.unlink(missing_ok=True)
+    except OSError as error:
+        return [f"cannot delete {error.filename}: {error.strerror}"]
+    return []
 
 
 def out_of_reach(log: Log, stream: str) -> list[str]:
@@ -71,7 +86,7 @@ def _survey(log: Log, texts: list[str], pi_files: set[Path]) -> Redaction:
         except ArchiveMissing as error:
             report.remaining.append(str(error))
             continue
-        pi_files.update(filter(None, [pi_file_of(events)]))
+        pi_files.update(_pi_files(opening(events)))
         if pieces := forms.pieces(texts, events) - set(texts):
             texts += pieces
             eraser = _eraser(texts)
@@ -119,3 +134,12 @@ def _blank(path: Path, needles: set[bytes]) -> None:
                 data[start : start + len(needle)] = b"*" * len(needle)
                 start += len(needle)
         data.flush()
+
+
+def _pi_files(opened: SessionOpened) -> Iterator[Path]:
+    """A session's own file, and those that its project's memory is written to."""
+    if opened.file:
+        yield Path(opened.file)
+    for folder in ("memory", "skills") if opened.cwd else ():
+        with suppress(OSError, ValueError):
+            yield from (locate(opened.cwd).root / ".pi" / folder).rglob("*.md")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from contemplator import clock
+from contemplator.operations.streams import folded
 from contemplator_events import codec, drafts
 from contemplator_events.conversation import TextRedacted
 from contemplator_events.errors import BadInput, Unavailable, UnreadableEvent
@@ -15,13 +16,11 @@ Change = Callable[[bytes], bytes]
 
 
 def count_changes(stream: str, events: list[bytes], change: Change) -> int:
-    """Raises if a change would make an event unreadable."""
-    count = 0
-    for position, old in enumerate(events, 1):
-        if (new := change(old)) != old:
-            count += 1
-            if _key(new) is None and _key(old) is not None:
-                raise BadInput(f"erasing that would damage event {position} of {stream}: give a longer text")
+    """Raises if the changes would make a readable stream unreadable."""
+    changed = list(map(change, events))
+    count = sum(old != new for old, new in zip(events, changed, strict=True))
+    if count and (fault := _fault(stream, changed)) and not _fault(stream, events):
+        raise BadInput(f"nothing was erased, since afterwards {fault}: give a longer or a shorter text")
     return count
 
 
@@ -57,3 +56,11 @@ def _key(data: bytes) -> str | None:
     with suppress(UnreadableEvent):
         return codec.decode(data).key()
     return None
+
+
+def _fault(stream: str, events: list[bytes]) -> str:
+    try:
+        folded(stream, events)
+    except UnreadableEvent as error:
+        return str(error)
+    return ""

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from pydantic import ValidationError
-
 from contemplator import clock
 from contemplator.due import Job, due
 from contemplator.ledger.ledger import Ledger, apply
 from contemplator.ledger.work import Work
+from contemplator.project import ledger as project
 from contemplator.projector import fold
 from contemplator_events.errors import UnreadableEvent
 from contemplator_events.records import Event
@@ -27,7 +26,10 @@ class Kind:
     due: Callable[[Any, int], list[Job]]
 
 
-KINDS = {"session": Kind(Ledger, apply, due)}
+KINDS = {
+    "session": Kind(Ledger, apply, due),
+    "project": Kind(project.ProjectLedger, project.apply, project.due),
+}
 
 
 def folded(stream: str, events: Iterable[bytes]) -> tuple[State, list[Job]]:
@@ -36,10 +38,4 @@ def folded(stream: str, events: Iterable[bytes]) -> tuple[State, list[Job]]:
         raise UnreadableEvent(f"{stream} is of a kind that this release does not know: upgrade contemplator")
     state = kind.empty()
     fold(state, kind.apply, events, stream)
-    try:
-        return state, kind.due(state, clock.now())
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise UnreadableEvent(
-            f"the setting {first['loc'][0]} of {stream} is damaged: {first['msg']}"
-        ) from None
+    return state, kind.due(state, clock.now())

@@ -18,6 +18,7 @@ STRUCTURE = frozenset({
     "type", "id", "ids", "parent", "anchor", "leaf", "first_kept", "digest", "sha256", "run", "call", "call_id",
     "request", "through", "inputs", "covers", "kept", "sources", "cites", "consumes", "supersedes", "evidence",
     "role", "kind", "basis", "relevance", "retention", "loop", "outcome", "scope", "prompt",
+    "session", "examined", "origins", "replaces", "category", "by", "action", "destination", "status",
 })  # fmt: skip
 
 
