@@ -56,7 +56,7 @@ def sessions_to_offer(backend: Backend, projector: Projector[ProjectLedger]) -> 
     found = []
     for session in islice(backend.log.streams("session"), MOST_SCANNED):
         with suppress(Error, IndexError, ValueError):
-            page = backend.log.read(f"session:{session}", count=1)
+            page = backend.log.peek(f"session:{session}", count=1)
             opened = codec.decode(page.events[0])
             if not isinstance(opened, SessionOpened) or not opened.cwd or opened.private:
                 continue

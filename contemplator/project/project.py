@@ -69,6 +69,7 @@ class Project:
         if chosen not in get_args(ev.Category):
             raise BadInput(f"there is no category {chosen!r}: choose from {', '.join(get_args(ev.Category))}")
         record = notes.record(chosen, text, clock.now(), "user", origins=(random_id(),))
+        record = record.model_copy(update={"text": self._backend.log.eraser().text(record.text)})
         self._sync()
         with self._projector.read():
             self._append(ev.NoteStored(note=record))

@@ -6,7 +6,7 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,6 +44,8 @@ class Folder:
         self._top = root / ".pi"
         self.written: dict[str, list[str]] = {}
         """The stamp that was last written to each file in this very folder."""
+        self.erase: Callable[[str], str] = str
+        """Takes redacted texts out of what is read, so that an old file does not look like an edit."""
 
     def names(self, folder: str) -> list[str]:
         paths = (self._top / folder).glob("*")
@@ -74,7 +76,7 @@ class Folder:
             raise BadInput(f"{path} has merge conflict markers, and is left alone until they are resolved")
         stamps = _STAMP.findall(text)
         stamp = " ".join(stamps).split() if stamps else self._stamp_before_it_was_removed(name, data)
-        return File(name, data, _STAMP.sub("", text), tuple(stamp), encoding, newline)
+        return File(name, data, self.erase(_STAMP.sub("", text)), tuple(stamp), encoding, newline)
 
     def write(self, old: File, text: str, stamp: list[str]) -> None:
         """Raises Changed, and leaves the file as its editor saved it."""

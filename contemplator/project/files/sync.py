@@ -21,6 +21,7 @@ def sync(root: Path, projector: Projector[ProjectLedger], append: Callable[[Even
     with projector.read() as ledger:
         if not root.is_dir() or not (ledger.active or folder.exists()):
             return []
+    folder.erase = projector.log.eraser().text
     problems: list[str] = []
     try:
         with folder.locked():
