@@ -9,7 +9,7 @@ demo: .venv/.runtime
 	@$(BIN)/python examples/demo.py
 
 test: lint
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 4 --dist worksteal
 
 lint: .venv/.dev pi/node_modules/.installed
 	$(BIN)/ruff check .
@@ -22,7 +22,7 @@ bench: .venv/.dev pi/node_modules/.installed
 	$(BIN)/python -m benchmarks
 
 chaos: .venv/.dev
-	$(BIN)/python -m benchmarks.chaos
+	$(BIN)/python -m benchmarks.chaos $(CHAOS)
 
 schema: .venv/.dev
 	$(BIN)/python -m contemplator_events.schema > events/schema.json

@@ -95,9 +95,11 @@ def check(
 
 
 def _of_other_tools(pi: Mapping[str, Any]) -> dict[str, Any]:
-    """Two settings of the tools that we replace stand outside our key."""
+    """A few settings of the tools that we replace stand outside our key."""
     memory = pi.get("memory")
+    provider, model = pi.get("async_llm_provider"), pi.get("async_llm_model")
     found = {
+        "dreamer_model": {"provider": provider, "id": model} if provider and model else None,
         "dream_interval_hours": pi.get("dream_interval_hours"),
         "project_memory": memory.get("enabled") if isinstance(memory, dict) else None,
     }

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from contemplator.ledger.tree import whole_text
+from contemplator.ledger.tree import joined
 from contemplator.text import tokens
 from contemplator.text.clean import clean, clean_json
 from contemplator.text.lines import to_milliseconds
@@ -79,25 +79,23 @@ def _record(entry: Entry, now: int) -> EntryRecorded:
         for call in entry.calls
     )
     _check_size(entry.id, len(entry.text) + len(entry.thinking))
-    event = EntryRecorded(
+    said, thinking = clean(entry.text), clean(entry.thinking)
+    text = joined(said, thinking, calls)
+    _check_size(entry.id, len(text))
+    return EntryRecorded(
         id=entry.id,
         parent=entry.parent,
         role=entry.role,
-        text=clean(entry.text),
-        thinking=clean(entry.thinking) if entry.thinking else "",
+        text=said,
+        thinking=thinking,
         calls=calls,
         call_id=_call_id(entry.call_id),
-        tool=clean(entry.tool) if entry.tool else "",
+        tool=clean(entry.tool),
         is_error=entry.is_error,
         own=entry.own or entry.tool in OWN_TOOLS,
         at=to_milliseconds(entry.time) if entry.time else now,
-        tokens=0,
-        digest="",
-    )
-    text = whole_text(event)
-    _check_size(entry.id, len(text))
-    return event.model_copy(
-        update={"tokens": tokens.estimate(text), "digest": fingerprint("digest", entry.id, text)}
+        tokens=tokens.estimate(text),
+        digest=fingerprint("digest", entry.id, text),
     )
 
 

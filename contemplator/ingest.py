@@ -51,7 +51,7 @@ class Intake:
         # Memory that the file brings goes in with the entries that it covers, or those would be paid for.
         anchored = [index for index, item in enumerate(self.items) if not isinstance(item, Entry)]
         paid_for = anchored[-1] + 1 if anchored else 0
-        for turn in filter(None, [self.items[:paid_for], *_turns(self.items[paid_for:])]):
+        for turn in filter(None, [self.items[:paid_for], *turns(self.items[paid_for:])]):
             if session._writer.publish(turn, opened=self.opened):
                 yield turn
         session._writer.publish([], leaf=self.leaf, opened=self.opened)
@@ -95,7 +95,7 @@ def _parent_id(file: str) -> str:
     return PureWindowsPath(file).stem.split("_", 1)[-1]
 
 
-def _turns(items: list[Item]) -> Iterator[list[Item]]:
+def turns(items: list[Item]) -> Iterator[list[Item]]:
     """A turn is one reply of the agent, with the messages that led to it and the results of its calls."""
     turn: list[Item] = []
     replied = False

@@ -7,7 +7,6 @@ new VERSION.
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 from contemplator import ranges
 from contemplator.ledger.branch import Branch
@@ -170,7 +169,7 @@ class _Page:
         return section + self._section("Likely next action", following)
 
     def _section(self, title: str, lines: Iterable[str]) -> str:
-        fitting = self._fitting(lines)
+        fitting, _ = self._fitting(lines)
         return f"\n## {title}\n" + "".join(line + "\n" for line in fitting) if fitting else ""
 
     def _files(self) -> str:
@@ -180,17 +179,16 @@ class _Page:
         return self._file_list("read-files", only_read) + self._file_list("modified-files", changed)
 
     def _file_list(self, tag: str, newest_first: Iterator[str]) -> str:
-        paths = [
-            brief(path, 300).replace("<", "&lt;") for path in islice(newest_first, self.cap // SECTION_SHARE)
-        ]
-        fitting = self._fitting(paths)
-        lines = sorted(fitting) + ["(and older ones)"] * (len(fitting) < len(paths))
+        fitting, are_all = self._fitting(brief(path, 300).replace("<", "&lt;") for path in newest_first)
+        lines = sorted(fitting) + ["(and older ones)"] * (not are_all)
         return "\n".join(["", f"<{tag}>", *lines, f"</{tag}>\n"]) if fitting else ""
 
-    def _fitting(self, lines: Iterable[str]) -> list[str]:
-        fitting, room = [], self.cap // SECTION_SHARE
+    def _fitting(self, lines: Iterable[str]) -> tuple[list[str], bool]:
+        """The lines that fit a section, and whether that is all of them."""
+        fitting: list[str] = []
+        room = self.cap // SECTION_SHARE
         for line in lines:
             if (room := room - tokens.count(line + "\n")) < 0:
-                break
+                return fitting, False
             fitting.append(line)
-        return fitting
+        return fitting, True

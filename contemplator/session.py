@@ -109,19 +109,19 @@ class Session:
                 ledger.opened.cwd if ledger.opened else "",
                 {f"{self.id}/{name}" for name in ledger.retracted},
             )
-        if cwd:
+        if cwd and self._backend.settings.project_memory:
             self._client._project_at(cwd)._evidence_is_gone(gone.__contains__)
 
     def render(self, leaf: str | None = None, *, cap: int | None = None) -> str:
         """The active memory at an entry (by default the leaf), in at most `cap` tokens."""
         with self._projector.read() as ledger:
-            return render.render(ledger, ledger.node(leaf) if leaf else ledger.leaf, _checked_cap(cap)).text
+            return render.render(ledger, ledger.node(leaf) if leaf else ledger.leaf, checked_cap(cap)).text
 
     def render_abandoned(self, left: str, target: str | None = None, *, cap: int | None = None) -> str:
         """What happened on the way to `left` that is not on the way to `target` (by default the leaf)."""
         with self._projector.read() as ledger:
             goal = ledger.node(target) if target else ledger.leaf
-            return render.render_abandoned(ledger, ledger.node(left), goal, _checked_cap(cap)).text
+            return render.render_abandoned(ledger, ledger.node(left), goal, checked_cap(cap)).text
 
     def memories(self) -> list[Memory]:
         """Every memory on the branch, oldest first, whatever its `state`."""
@@ -206,7 +206,7 @@ def _retry(ledger: Ledger) -> list[Event]:
     return [RetryRequested(at=clock.now())] if held_back else []
 
 
-def _checked_cap(cap: int | None) -> int | None:
+def checked_cap(cap: int | None) -> int | None:
     if cap is not None and cap < MIN_CAP:
         raise BadInput(f"the cap must be at least {MIN_CAP} tokens, not {cap}")
     return cap

@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from contemplator.operations import deletion
 from contemplator.project import context, promotions
 from contemplator.project.notes import DAY, Note, record
 from tests.support.model_server import call
@@ -319,3 +320,19 @@ def test_the_commands_remember_search_and_say_when_a_dream_is_skipped(env, tmp_p
     assert "1 lesson" in run("memory").stdout
     assert "skipped: no model" in run("dream").stdout
     assert "turned off" in run("remember", "x", CONTEMPLATOR_PROJECT_MEMORY="false").stderr
+
+
+def test_deleting_a_session_erases_the_notes_that_it_alone_gave(repo):
+    doomed = repo.session(Chat().user("Never mention ZEBRA."))
+    repo.session(Chat(prefix="x").user(RULE))
+
+    def scenes(request):
+        scene = {"title": "ZEBRA days", "text": "ZEBRA and uv.", "notes": list(request.memories)}
+        return {"scenes": [scene], "doctrine": "No ZEBRA."}
+
+    repo.dream(lambda request: [*use_uv(request), note(request, "ZEBRA", "ZEBRA is taboo.")], scenes)
+    backend = repo.client._backend
+    deletion.delete(backend, doomed.id)
+    assert [found.text for found in repo.project.notes()] == ["Use uv, never pip."]
+    assert b"zebra" not in b"".join(backend.log.whole(repo.project._projector.stream).events).lower()
+    assert not any("ZEBRA" in path.read_text() for path in repo.folder.rglob("*.md"))

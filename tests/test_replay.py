@@ -218,7 +218,7 @@ def test_the_past_before_a_damaged_event_can_still_be_replayed(history):
         (pi_text(pi_facts(1)), "is a Pi session file"),
         ('{"contemplator_export": 2}', "upgrade"),
         ('{"contemplator_export": 1, "stream": "session:s", "events": 2}\n{}', "1 of the 2 events"),
-        ('{"contemplator_export": 1, "stream": "session:s", "events": 0}\n{}', "miscounts"),
+        ('{"contemplator_export": 1, "stream": "session:s", "events": 0}\n{}', "not an export"),
     ],
     ids=range(6),
 )

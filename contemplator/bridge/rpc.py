@@ -40,8 +40,8 @@ class Peer:
         self._numbers = count(1)
         self._waiting: dict[str, Callable[[dict[str, Any]], None]] = {}
 
-    def serve(self, source: BinaryIO, handlers: Mapping[str, Handler]) -> None:
-        """Returns when the input has ended and the requests before its end have had a moment to finish."""
+    def serve(self, source: BinaryIO, handlers: Mapping[str, Handler], patience: float | None = 3) -> None:
+        """Returns when the input has ended and the requests before its end have had `patience` seconds."""
         requests: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
 
         def work() -> None:
@@ -54,7 +54,7 @@ class Peer:
             if line.strip():
                 self._receive(line, requests.put)
         requests.put(None)
-        worker.join(3)
+        worker.join(patience)
 
     def notify(self, method: str, params: dict[str, Any]) -> None:
         self._send({"method": method, "params": params})

@@ -12,9 +12,9 @@ import typer
 from contemplator import config
 from contemplator.backend import Backend
 from contemplator.cli.terminal import AsJson, Commands, ModelName, note, opened, progress, say, say_json, warn
-from contemplator.cli.write import _finish, _report
+from contemplator.cli.write import finish, report
 from contemplator.client import Client
-from contemplator.session import _checked_cap
+from contemplator.session import checked_cap
 from contemplator.text.lines import plural
 from contemplator_events.errors import BadInput, NotFound
 from contemplator_events.ids import random_id
@@ -86,7 +86,7 @@ def replay(
             for row in rows:
                 say(moment.step_text(row))
     else:
-        data = moment.moment(recording, position, leaf, _checked_cap(cap))
+        data = moment.moment(recording, position, leaf, checked_cap(cap))
         say_json(data) if as_json else say(data["text"])
         note(f"{plural(len(recording.events), 'event')} in all; {moment.totals_text(data)}")
 
@@ -136,16 +136,16 @@ def rerun(
                 if turn == 1:
                     note(f"Playing {recording.id} into session {new.id}.")
                 if stepwise:
-                    _finish(new, show, f"turn {turn}: ")
+                    finish(new, show, f"turn {turn}: ")
                     new.deliver_probes()
             new._request_observation()
-            _finish(new, show)
+            finish(new, show)
             if stepwise:
                 new.deliver_probes()
         with new._projector.read() as ledger:
             data = compare.compare(recording.id, plan.original, new.id, ledger)
         say_json(data) if as_json else say(compare.as_text(data))
-        _report(new)
+        report(new)
 
 
 def inspect(

@@ -45,12 +45,12 @@ def ingest(
                     _publish_stepwise(client, intake, show) if stepwise else intake.publish(client.session)
                 )
                 session._request_observation()
-                _finish(session, show)
+                finish(session, show)
                 if stepwise:
                     _print_probes(session, "the last turn")
             say(session.render())
             note(f"{path.name}: {plural(added, 'new entry', 'new entries')} in session {session.id}")
-            _report(session)
+            report(session)
 
 
 def forget(session: SessionName, id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
@@ -69,9 +69,9 @@ def reflect(
     with opened(session, model=model) as found:
         found.reflect(focus)
         with progress() as show:
-            _finish(found, show)
+            finish(found, show)
         say(found.render())
-        _report(found)
+        report(found)
 
 
 def _publish_stepwise(client: Client, intake: Intake, show: Callable[[str], None]) -> int:
@@ -80,7 +80,7 @@ def _publish_stepwise(client: Client, intake: Intake, show: Callable[[str], None
         before = len(ledger.nodes)
     for number, _ in enumerate(intake.publish_stepwise(client.session), 1):
         show(f"turn {number}")
-        _finish(session, show, f"turn {number}: ")
+        finish(session, show, f"turn {number}: ")
         _print_probes(session, f"turn {number}")
     with session._projector.read() as ledger:
         return len(ledger.nodes) - before
@@ -94,7 +94,7 @@ def _print_probes(session: Session, when: str) -> None:
         say(f"◆ {title} after {when} (entry {leaf.id}, {stamp(leaf.entry.at)})\n{probe.text}\n\n")
 
 
-def _finish(session: Session, show: Callable[[str], None], prefix: str = "") -> None:
+def finish(session: Session, show: Callable[[str], None], prefix: str = "") -> None:
     def tell(ledger: Ledger, jobs: list[Job]) -> None:
         roles = ", ".join(job.role for job in jobs)
         text = f"{prefix}{roles} at work; {ledger.current().backlog_tokens:,} tokens to observe"
@@ -104,7 +104,7 @@ def _finish(session: Session, show: Callable[[str], None], prefix: str = "") -> 
     session._until_idle(None, tell)
 
 
-def _report(session: Session) -> None:
+def report(session: Session) -> None:
     state = session.status()
     for trouble in status.troubles(state):
         warn(trouble)

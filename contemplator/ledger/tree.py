@@ -61,10 +61,12 @@ def path_of(call: ToolCall) -> str:
 
 def whole_text(entry: EntryRecorded) -> str:
     """Everything in an entry as one text: thinking, words and tool calls."""
-    if not entry.calls and not entry.thinking:
-        return entry.text
-    parts = [f"(thinking) {entry.thinking}" if entry.thinking else "", entry.text]
-    for call in entry.calls:
+    return joined(entry.text, entry.thinking, entry.calls)
+
+
+def joined(text: str, thinking: str, calls: tuple[ToolCall, ...]) -> str:
+    parts = [f"(thinking) {thinking}" if thinking else "", text]
+    for call in calls:
         arguments = (f"  {name}: {argument_text(value)}" for name, value in call.arguments.items())
         parts += [f"(calls {call.name})", *arguments]
     return "\n".join(filter(None, parts))

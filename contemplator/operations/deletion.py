@@ -9,6 +9,7 @@ from functools import partial
 
 from contemplator.backend import Backend
 from contemplator.operations import persistence
+from contemplator.operations.project_notes import erase_notes
 from contemplator.operations.redaction import drop_embeddings, opening, out_of_reach
 from contemplator.operations.rewrite import rewrite
 from contemplator_events import codec
@@ -41,7 +42,7 @@ def delete(backend: Backend, session_id: str, *, keep_forks: bool = False) -> De
     report.pi_files = [file for file in [opening(events).file] if os.path.isfile(file)]
     if not keep_forks:
         _erase_from_forks(log, events, report)
-    _erase_from_projects(backend, session_id)
+    _erase_from_projects(log, session_id, report)
     log.delete(stream)
     _remove_files(log, stream, report)
     report.remaining += persistence.purge(backend.store) + drop_embeddings(backend.settings.home)
@@ -65,8 +66,11 @@ def forks(log: Log, session_id: str) -> list[str]:
     return family[1:]
 
 
-def _erase_from_projects(backend: Backend, session_id: str) -> None:
-    """The place to withdraw the notes whose evidence is this session's."""
+def _erase_from_projects(log: Log, session_id: str, report: Deletion) -> None:
+    for stream in (f"project:{name}" for name in log.streams("project")):
+        with suppress(UnreadableEvent):
+            if erase_notes(log, stream, session_id):
+                _remove_files(log, stream, report)
 
 
 def _erase_from_forks(log: Log, events: list[bytes], report: Deletion) -> None:

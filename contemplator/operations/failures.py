@@ -6,7 +6,7 @@ from datetime import datetime
 
 from contemplator import clock
 from contemplator.backend import Backend
-from contemplator.operations.streams import folded
+from contemplator.streams import folded
 from contemplator.text.lines import to_datetime
 from contemplator_events.errors import UnreadableEvent
 from contemplator_events.log import Log

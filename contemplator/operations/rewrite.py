@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from contemplator import clock
-from contemplator.operations.streams import folded
+from contemplator.streams import folded
 from contemplator_events import codec, drafts
 from contemplator_events.conversation import TextRedacted
 from contemplator_events.errors import BadInput, Unavailable, UnreadableEvent

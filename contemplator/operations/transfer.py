@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from contemplator import clock
 from contemplator.entries import check_id
-from contemplator.operations.streams import folded
+from contemplator.streams import folded
 from contemplator_events import codec, drafts, exports
 from contemplator_events.conversation import TextRedacted
 from contemplator_events.erasure import Eraser

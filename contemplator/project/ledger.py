@@ -106,6 +106,8 @@ class ProjectLedger:
             note = Note(record, self.position, record.at, lineage={record.id}, from_file=record.by == "file")
             self.notes[record.id] = self.active[wording(record.text)] = note
             self.forgotten.discard(record.id)
+        self.notes.setdefault(record.id, note)  # a redaction can make two notes one
+        note.lineage.add(record.id)
         note.from_file = note.from_file and record.by == "file"
         for old in replaced:
             note.evidence |= old.evidence
@@ -191,6 +193,7 @@ def apply(ledger: ProjectLedger, event: Event) -> None:
             ledger.all_pages[page.id] = ledger.pages[page.kind, page.name] = page
         case ev.NoteForgotten():
             ledger._forget(event.id)
+            ledger.forgotten.update(filter(None, [event.digest]))
         case ev.PromotionDecided():
             ledger.decisions[event.note, event.destination] = event.status
         case _:

@@ -6,7 +6,7 @@ from typing import Any
 
 from contemplator import clock, config
 from contemplator.entries import Entry
-from contemplator.ingest import _turns
+from contemplator.ingest import turns
 from contemplator.ledger.ledger import Ledger
 from contemplator.replay.source import Recording
 from contemplator.session import Session
@@ -90,4 +90,4 @@ class Rerun:
         """A move of the leaf starts a turn, so that work on the branch that is left comes first."""
         moves = [index for index, item in enumerate(self.items) if isinstance(item, LeafMoved)]
         for start, stop in zip([0, *moves], [*moves, None], strict=True):
-            yield from filter(None, _turns(self.items[start:stop]))
+            yield from filter(None, turns(self.items[start:stop]))

@@ -14,12 +14,10 @@ from typing import Any
 from contemplator.ledger.ledger import Ledger, apply
 from contemplator.projector import fold
 from contemplator.text.lines import brief, plural
-from contemplator_events import codec
+from contemplator_events import codec, exports
 from contemplator_events.errors import BadInput, NotFound, UnreadableEvent
 from contemplator_events.log import Log
 from contemplator_events.records import Event
-
-EXPORT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -72,17 +70,7 @@ def from_log(log: Log, session_id: str) -> Recording:
         found = from_log(log, other)
         return found if found.events else None
 
-    events: list[bytes] = []
-    epoch = ""
-    while True:
-        page = log.read(f"session:{session_id}", len(events))
-        if events and page.epoch != epoch:  # rewritten between two pages
-            events = []
-            continue
-        epoch = page.epoch
-        events += page.events
-        if len(events) >= page.length or not page.events:
-            return Recording(session_id, events, beside)
+    return Recording(session_id, log.whole(f"session:{session_id}").events, beside)
 
 
 def from_file(path: Path, name: str = "") -> Recording:
@@ -116,25 +104,8 @@ def _sessions(path: Path) -> dict[str, list[bytes]]:
         return {path.stem: lines}
     if "contemplator_export" not in first:
         raise BadInput(f"{path} is not the output of `contemplator export` or `contemplator events`")
-    sessions, start = {}, 0
-    while start < len(lines):
-        stream, count = _header(path, lines[start])
-        events = lines[start + 1 : start + 1 + count]
-        if len(events) < count:
-            raise BadInput(f"{path} is cut short: it has {len(events):,} of the {count:,} events of {stream}")
-        if stream.startswith("session:"):
-            sessions[stream.removeprefix("session:")] = events
-        start += 1 + count
-    return sessions
-
-
-def _header(path: Path, line: bytes) -> tuple[str, int]:
-    match _object(line):
-        case {"contemplator_export": int(version)} if version > EXPORT_VERSION:
-            raise BadInput(f"{path} was exported by a newer release: upgrade contemplator to read it")
-        case {"contemplator_export": int(), "stream": str(stream), "events": int(count)} if count >= 0:
-            return stream, count
-    raise BadInput(f"{path} is damaged: a stream's header is missing, or miscounts its events")
+    streams = ((found.stream.partition(":"), found.events) for found in exports.parse(lines, str(path)))
+    return {name: events for (kind, _, name), events in streams if kind == "session"}
 
 
 def _object(line: bytes) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import re2
 from contemplator_events.erasure import REDACTED
 
 MAX_ARGUMENT_DEPTH = 32
+SHORTEST_SECRET = 6  # characters that any pattern below needs
 
 _SECRET_NAME = (
     r"(?:api[_-]?key|secret(?:[_-]?(?:access[_-]?)?key)?|token|passw(?:or)?d|private[_-]?key|account[_-]?key)"
@@ -45,6 +46,8 @@ _CODE = re2.compile(rb"\($|^[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$|^[./~]")
 
 
 def clean(text: str) -> str:
+    if len(text) < SHORTEST_SECRET and text.isascii():
+        return text
     try:
         data = text.encode()
     except UnicodeEncodeError:

@@ -132,10 +132,14 @@ class PageEdited(Event):
 
 
 class NoteForgotten(Event):
-    """A person took back a note or a page. No dream brings it, or its evidence, back."""
+    """A person took back a note or a page. No dream brings it, or its evidence, back.
+
+    Where the note's words are then erased, `digest` still tells its line in a topic file.
+    """
 
     type: Literal["note_forgotten"] = "note_forgotten"
     id: str
+    digest: str = ""
 
 
 class PromotionDecided(Event):

@@ -21,7 +21,7 @@ logger = logging.getLogger("contemplator.worker")
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m contemplator_workers")
     parser.add_argument("--processes", type=int, default=1)
-    parser.add_argument("--threads", type=int, default=4)
+    parser.add_argument("--threads", type=int, default=8)
     parser.add_argument("--roles", nargs="+", choices=ROLES, default=ROLES)
     parser.add_argument("--grace", type=float, default=25)
     parser.add_argument("--host", default="127.0.0.1")

@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from contemplator import clock
 from contemplator.backend import Backend
+from contemplator.streams import kind_of
 from contemplator_events.errors import UnreadableEvent
 from contemplator_events.records import Role
 from contemplator_events.relay import Relay
 from contemplator_workers.job import attempt
 from contemplator_workers.leases import Leases
 from contemplator_workers.ledgers import Ledgers
-from contemplator_workers.subjects import due
 
 logger = logging.getLogger("contemplator.worker")
 
@@ -36,7 +36,7 @@ class Actors:
         try:
             with self.ledgers.of(stream).read() as ledger:
                 now = clock.now()
-                jobs = due(ledger, now)
+                jobs = kind_of(stream).due(ledger, now)
         except UnreadableEvent as error:
             logger.error("%s", error)
             return schedule.settle(stream, mark, UNREADABLE_RECHECK)

@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 from contemplator import clock
 from contemplator.backend import Backend
+from contemplator.streams import kind_of
 from contemplator_events.errors import Error
 from contemplator_events.ids import random_id
 from contemplator_events.records import Event, Role
@@ -19,13 +20,13 @@ from contemplator_workers.calls import Caller
 from contemplator_workers.failure import Failure
 from contemplator_workers.ledgers import Ledgers
 from contemplator_workers.models import open_models
-from contemplator_workers.subjects import State, agent_for, due, leaf_of, settings_of
+from contemplator_workers.subjects import State, agent_for, leaf_of, settings_of
 
 logger = logging.getLogger("contemplator.worker")
 
 
 def attempt(backend: Backend, ledgers: Ledgers, role: Role, lease: Lease) -> None:
-    projector = ledgers.of(lease.stream)
+    projector, due = ledgers.of(lease.stream), kind_of(lease.stream).due
 
     def append(epoch: str, events: Sequence[Event], mark: bool = True) -> None:
         backend.log.append(lease.stream, events, epoch=epoch, lease=lease, mark=mark)

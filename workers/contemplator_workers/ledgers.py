@@ -3,13 +3,12 @@
 import threading
 from typing import Any
 
-from contemplator.ledger.ledger import Ledger, apply
-from contemplator.project import ledger as project
 from contemplator.projector import Projector
+from contemplator.streams import kind_of
 from contemplator_events.log import Log
 
 MOST_LEDGERS = 1000
-MOST_BYTES = 256 << 20  # of stored events
+MOST_BYTES = 128 << 20  # of stored events, which take about four times that once folded
 
 
 class Ledgers:
@@ -19,16 +18,11 @@ class Ledgers:
         self._lock = threading.Lock()
 
     def of(self, stream: str) -> Projector[Any]:
+        kind = kind_of(stream)
         with self._lock:
-            projector = self._warm.pop(stream, None) or projector_for(self._log, stream)
+            projector = self._warm.pop(stream, None) or Projector(self._log, stream, kind.empty, kind.apply)
             size = sum(other.size for other in self._warm.values())
             while len(self._warm) >= MOST_LEDGERS or size > MOST_BYTES:
                 size -= self._warm.pop(next(iter(self._warm))).size if self._warm else size
             self._warm[stream] = projector
             return projector
-
-
-def projector_for(log: Log, stream: str) -> Projector[Any]:
-    if stream.startswith("project:"):
-        return Projector(log, stream, project.ProjectLedger, project.apply)
-    return Projector(log, stream, Ledger, apply)

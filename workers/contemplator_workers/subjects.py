@@ -3,10 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from contemplator import due as session_jobs
-from contemplator.due import Job
 from contemplator.ledger.ledger import Ledger
-from contemplator.project import ledger as project_jobs
 from contemplator.project.ledger import ProjectLedger
 from contemplator.projector import Projector
 from contemplator.settings import SessionSettings
@@ -17,10 +14,6 @@ from contemplator_workers.agents.consolidator import Consolidator
 from contemplator_workers.agents.dreamer import Dreamer, ProjectBrief
 
 State = Ledger | ProjectLedger
-
-
-def due(state: State, now: int) -> list[Job]:
-    return session_jobs.due(state, now) if isinstance(state, Ledger) else project_jobs.due(state, now)
 
 
 def settings_of(state: State) -> SessionSettings:

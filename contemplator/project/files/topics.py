@@ -14,6 +14,7 @@ from contemplator.project.promotions import applied
 from contemplator.text.clean import clean
 from contemplator.text.lines import one_line
 from contemplator_events import project as ev
+from contemplator_events.ids import fingerprint
 from contemplator_events.records import Event
 
 FOLDER = "memory/topics"
@@ -49,13 +50,11 @@ def parse(file: File) -> tuple[list[Item], list[str]]:
     """The entries, and a report of each line that looks like one but cannot be read."""
     lines, items, problems = file.text.split("\n"), [], []
     default = CATEGORIES.get(PurePosixPath(file.name).stem.lower())
-    hidden = ""
+    hidden = _hidden(lines)
     for number, line in enumerate(lines):
-        stripped = line.strip()
-        if hidden or stripped.startswith(("```", "<!--")):  # examples and comments are no entries
-            opening, hidden = not hidden, hidden or ("```" if stripped[0] == "`" else "-->")
-            hidden = "" if hidden in stripped[3 * opening :] else hidden
+        if number in hidden:
             continue
+        stripped = line.strip()
         bullet = _BULLET.fullmatch(line)
         named = _CATEGORY.match(bullet[2] if bullet else stripped)
         category = CATEGORIES.get(named[1].lower()) if named else default
@@ -91,6 +90,8 @@ def edits(ledger: ProjectLedger, files: list[File], now: int) -> Iterator[Event]
     gone = {wording(note.record.text) for note in ledger.notes.values() if note.state != "active"}
     for words, item in items.items():
         before = written.get(words)
+        if fingerprint(words) in ledger.forgotten and words not in ledger.active:
+            continue  # its note was erased with a deleted session
         if before and before.state != "active":
             if _flags(item) in ("", stamped[before.id]) or before.state == "forgotten":
                 continue  # an old copy
@@ -148,6 +149,22 @@ def rewritten(ledger: ProjectLedger, files: list[File]) -> Iterator[tuple[File, 
         stamp += [note.id + "p" * note.pinned + "e" * (note.enforced or note.id in enforcing) for note in new]
         if stamp or file.stamp or items:
             yield file, "\n".join(lines), stamp
+
+
+def _hidden(lines: list[str]) -> set[int]:
+    """The lines of code blocks and comments. One that is never closed hides nothing, or it would hide our lines."""
+    hidden: set[int] = set()
+    fence = comment = None
+    for number, line in enumerate(map(str.strip, lines)):
+        if comment is None and line.startswith("```"):
+            hidden.update(range(number if fence is None else fence, number))
+            fence = number if fence is None else None
+        elif fence is None:
+            comment = number if comment is None and line.startswith("<!--") else comment
+            if comment is not None and line.endswith("-->"):
+                hidden.update(range(comment, number + 1))
+                comment = None
+    return hidden
 
 
 def _was_typed(files: list[File], item: Item) -> bool:

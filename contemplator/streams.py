@@ -32,10 +32,15 @@ KINDS = {
 }
 
 
-def folded(stream: str, events: Iterable[bytes]) -> tuple[State, list[Job]]:
-    """The state after these events, and the work that it needs."""
+def kind_of(stream: str) -> Kind:
     if not (kind := KINDS.get(stream.partition(":")[0])):
         raise UnreadableEvent(f"{stream} is of a kind that this release does not know: upgrade contemplator")
+    return kind
+
+
+def folded(stream: str, events: Iterable[bytes]) -> tuple[State, list[Job]]:
+    """The state after these events, and the work that it needs."""
+    kind = kind_of(stream)
     state = kind.empty()
     fold(state, kind.apply, events, stream)
     return state, kind.due(state, clock.now())
