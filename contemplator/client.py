@@ -28,10 +28,10 @@ class Client:
         self._projects: dict[Place, Project] = {}
         self._meaning = Embeddings(backend.settings) if backend.settings.embedding_model else None
 
-    def session(self, session_id: str) -> Session:
+    def session(self, id: str) -> Session:
         """The session with exactly this id. It comes to exist when something is published to it."""
-        known = self._sessions.get(session_id)
-        self._latest = session = known or self._sessions.setdefault(session_id, Session(self, session_id))
+        known = self._sessions.get(id)
+        self._latest = session = known or self._sessions.setdefault(id, Session(self, id))
         return session
 
     def sessions(self) -> list[str]:

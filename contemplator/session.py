@@ -58,12 +58,12 @@ class Session:
         """Go to another entry of the tree, or to the place before the first one."""
         self._writer.publish([], leaf=leaf)
 
-    def fork(self, session_id: str) -> "Session":
+    def fork(self, id: str) -> "Session":
         """A new session with the current branch and its memory, which is not paid for again."""
-        child = self._client.session(session_id)
+        child = self._client.session(id)
         with child._projector.read() as existing:
             if existing.position:
-                raise BadInput(f"there is already a session {session_id!r}")
+                raise BadInput(f"there is already a session {id!r}")
         with self._projector.read() as ledger:
             path = {node.id: node.entry for node in ledger.current().path}
             items: list[Item] = [
@@ -98,12 +98,12 @@ class Session:
                 request = SummaryRequested(anchor=ledger.leaf.id, id=random_id(), focus=clean(focus))
                 self._writer.publish([request, *_retry(ledger)])
 
-    def forget(self, memory_id: str) -> None:
+    def forget(self, id: str) -> None:
         """Retract a memory on every branch, and any note that rests on it alone. It can still be recalled by its id."""
         with self._projector.read() as ledger:
-            line = ledger.line(recall.bare_id(memory_id))
+            line = ledger.line(recall.bare_id(id))
             if not line:
-                raise NotFound(f"this session has no memory {brief(memory_id, 60)!r}")
+                raise NotFound(f"this session has no memory {brief(id, 60)!r}")
             self._writer.note(MemoryRetracted(id=line.id))
             cwd, gone = (
                 ledger.opened.cwd if ledger.opened else "",

@@ -41,17 +41,22 @@ def until_idle(
         grew = now if has_grown else grew
         if has_grown or backend.schedule.workers():
             worker_seen = now
-        if now - worker_seen > (STARTUP_GRACE_SECONDS if backend.runtime else FLEET_GRACE_SECONDS):
-            raise Unavailable(_no_worker(backend))
+        if now - worker_seen > grace_seconds(backend):
+            raise Unavailable(no_worker(backend))
         left = silence - (now - grew) if timeout is None else timeout - (now - started)
         if left <= 0:
             roles = " and the ".join(job.role for job in jobs)
-            cause = "" if backend.runtime or backend.schedule.workers() else f"; {_no_worker(backend)}"
+            cause = "" if backend.runtime or backend.schedule.workers() else f"; {no_worker(backend)}"
             raise WaitTimeout(f"the {roles} still had work to do after {now - started:.0f} seconds{cause}")
         backend.log.await_growth(projector.stream, position, min(left, TICK_SECONDS))
 
 
-def _no_worker(backend: Backend) -> str:
+def grace_seconds(backend: Backend) -> int:
+    """How long there may be no worker before that is reported."""
+    return STARTUP_GRACE_SECONDS if backend.runtime else FLEET_GRACE_SECONDS
+
+
+def no_worker(backend: Backend) -> str:
     if backend.runtime:
         return f"the workers do not start: see {backend.runtime.home.workers_log}"
     return f"no worker is serving {backend.store.address}: start one with `contemplator worker`"

@@ -63,6 +63,15 @@ def test_with_no_redis_pi_compacts_by_itself_and_warns_once(desk):
     assert "cannot reach Redis" in warning
 
 
+def test_with_no_workers_the_digest_compacts_and_the_user_is_told_once(desk):
+    pi = desk.start(CONTEMPLATOR_KEY_PREFIX="nobody-serves-this")
+    talk(pi)
+    assert FACTS[0] in pi.ask("compact")["summary"]
+    until(lambda: pi.notices(level="warning"))
+    pi.quit()
+    assert ["no worker is serving" in warning for warning in pi.notices(level="warning")] == [True]
+
+
 def test_with_no_python_pi_says_once_what_to_do(desk):
     (desk.folder / "bin").mkdir()
     (desk.folder / "bin/node").symlink_to(shutil.which("node", path=desk.env["PATH"]))

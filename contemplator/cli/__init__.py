@@ -1,5 +1,6 @@
 """The `contemplator` command. Results go to stdout; progress, warnings and errors go to stderr."""
 
+import gc
 import io
 import os
 import sys
@@ -53,4 +54,5 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 0
+    gc.freeze()  # collecting a ledger at exit would only make the user wait
     sys.exit(code)

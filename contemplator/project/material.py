@@ -16,8 +16,10 @@ LONGEST_CORRECTION = 2000  # characters; a longer message is a paste
 
 # Words with which people correct an agent or set a rule. They only decide what is read first.
 _STANDING = re.compile(
-    r"^(no|nope|wrong|actually)\b|\b(never|always|don'?t|don’t|do not|stop|instead|prefer|remember|must|should(n'?t)?"  # noqa: RUF001
-    r"|avoid|from now on|we use|i use|i told|not use|correction|rule|nie|niemals|immer|jamais|toujours|nunca|siempre"
+    r"^(no|nope|actually|(please )?use)\b"
+    r"|\b(never|always|don'?t|don’t|do not|stop|instead|prefer|remember|must|should(n'?t)?"  # noqa: RUF001
+    r"|avoid|from now on|we use|i use|i told|not use|correction|rule|wrong|next time|in this (repo|project)"
+    r"|nie|niemals|immer|jamais|toujours|nunca|siempre"
     r"|sempre|никогда|всегда)\b|\buse\b.{1,80}\bnot\b|不要|总是|永远|必须|记住|必ず|ないで|항상|하지 마",
     re.IGNORECASE,
 )
