@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+COMPILE := $(BIN)/python -m compileall -q contemplator events workers
 NODE := PATH="$(CURDIR)/.tools/node/bin:$$PATH"
 
 .PHONY: demo test lint bench chaos lock schema
@@ -9,7 +10,7 @@ demo: .venv/.runtime
 	@$(BIN)/python examples/demo.py
 
 test: lint
-	$(BIN)/pytest -n 4 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: .venv/.dev pi/node_modules/.installed
 	$(BIN)/ruff check .
@@ -19,6 +20,7 @@ lint: .venv/.dev pi/node_modules/.installed
 	cd pi && $(NODE) node_modules/.bin/tsc
 
 bench: .venv/.dev pi/node_modules/.installed
+	@$(COMPILE)
 	$(BIN)/python -m benchmarks
 
 chaos: .venv/.dev
@@ -31,7 +33,7 @@ LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-versio
 	--no-header --no-annotate
 
 lock:
-	$(LOCK) --extra dev -o requirements-dev.lock
+	$(LOCK) --extra dev --extra local-embeddings -o requirements-dev.lock
 	$(LOCK) -c requirements-dev.lock -o requirements.lock
 
 .venv/.runtime: requirements.lock pyproject.toml
@@ -40,6 +42,7 @@ lock:
 	@$(PYTHON) -m venv .venv
 	@$(INSTALL) --require-hashes --no-deps -r requirements.lock
 	@$(INSTALL) --no-deps -e .
+	@$(COMPILE)
 	@touch $@
 
 .venv/.dev: .venv/.runtime requirements-dev.lock

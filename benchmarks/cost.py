@@ -90,13 +90,9 @@ def _replay_rows(name, intake, url, model):
             grown = _again(grown, intake, number)
             _play(client, grown)
         last = _input_by_role(model.requests(), start)
-    size = f"{source.characters // 4:,} tokens (o200k {source.o200k:,}) in {source.texts:,} entries"
     return [
-        Row(f"Cost, {name}: source", size),
-        *_role_rows(name, first, source, OBSERVER_TARGETS.get(name), ORIGINAL[name]),
-        *_role_rows(
-            f"{name}, pass {PASSES} ({held:,} memories before)", last, source, OBSERVER_TARGETS.get(name)
-        ),
+        _row(name, first, source, OBSERVER_TARGETS.get(name), ORIGINAL[name]),
+        _row(f"{name}, pass {PASSES} ({held:,} memories before)", last, source, OBSERVER_TARGETS.get(name)),
     ]
 
 
@@ -167,11 +163,15 @@ def _one_review():
 def _review_row(name, intake, url, model):
     with contemplator.connect(url, model=model.name) as client:
         session = client.session(f"review-{name}")
-        replace(intake, id=session.id).publish(client.session)
-        _finish(session)
-        source, read = _source(session), _input_by_role(model.requests())["reviewer"]
-    figure = f"{_figure(read, source)}; {read.characters // 4:,} tokens"
-    return Row(f"Cost, {name}: reviewer (a separate script: one review, four look-ups)", figure)
+        with tempfile.TemporaryDirectory() as project:
+            opened = intake.opened.model_copy(update={"cwd": project})
+            replace(intake, id=session.id, opened=opened).publish(client.session)
+            _finish(session)
+            while "left for the next dream" in client.project(project).dream():
+                pass
+        source, read = _source(session), _input_by_role(model.requests())
+    figure = "; ".join(f"{role} {_figure(read[role], source)}" for role in ("reviewer", "dreamer"))
+    return Row(f"The same for one review and for dreaming it all, {name}", figure)
 
 
 def _source(session):
@@ -212,26 +212,24 @@ def _all_that_is_read(request):
     return "\n".join(parts)
 
 
-def _role_rows(title, sizes, source, observer_target, original=""):
-    def row(who, read, target=None, baseline=""):
-        met = read.characters / source.characters <= target if target else None
-        wanted = f"at most {target}" if target else ""
-        return Row(f"Cost, {title}: {who}", _figure(read, source), baseline, wanted, met)
-
-    targets = {"observer": observer_target}
-    return [
-        *(row(role, sizes[role], targets.get(role)) for role in dict.fromkeys([*ROLES, *sizes])),
-        row("observer and contemplator", sizes["observer"] + sizes["contemplator"], TOGETHER_TARGET),
-        row("all roles", sum(sizes.values(), Size()), baseline=original and f"{original} (pi-contemplator)"),
-    ]
+def _row(title, sizes, source, observer_target, original=""):
+    together = sizes["observer"] + sizes["contemplator"]
+    parts = ", ".join(f"{role} {sizes[role].characters / source.characters:.2f}" for role in ROLES)
+    met = together.characters <= TOGETHER_TARGET * source.characters
+    target = f"{TOGETHER_TARGET} for the first two"
+    if observer_target:
+        met = met and sizes["observer"].characters <= observer_target * source.characters
+        target += f", {observer_target} for the observer"
+    figure = f"{parts}; the first two {_figure(together, source)}"
+    return Row(
+        f"Input per source token, {title}", figure, original and f"the original {original}", target, met
+    )
 
 
 def _figure(read, source):
-    if not read.texts:
-        return "0 (no requests)"
     return (
-        f"{read.characters / source.characters:.3f} (o200k {read.o200k / source.o200k:.3f}); "
-        f"{read.texts} requests, {read.cacheable / read.characters:.0%} cacheable"
+        f"{read.characters / source.characters:.2f} (o200k {read.o200k / source.o200k:.2f}), "
+        f"{read.cacheable / read.characters:.0%} cacheable"
     )
 
 

@@ -38,18 +38,19 @@ def rows():
                     file = _session_file(desk, size)
                     if size == 10_000:
                         sizes = _observe_all(desk, file)
-                    times.append(_profile(desk, file, background=size <= 10_000))
+                        observing = _profile(desk, file, "buffered")
+                    times.append(_profile(desk, file, "blocking"))
                 finally:
                     desk.clear()
                     worker.kill()
     models.close()
     ours, pis = (" / ".join(f"{time[side]:.3g}" for time in times) + " ms" for side in (0, 1))
-    share = times[1][0] / times[1][1]
+    share = observing[0] / observing[1]
     met = share < 0.05 and times[2][0] <= 2 * times[1][0]
     return [
         Row(
             "The extension's time on Pi's thread, per turn",
-            f"{ours}; {share:.1%} at 10,000",
+            f"{ours}; {share:.1%} at 10,000, with the observer at work",
             f"Pi's own {pis}",
             "flat, 5%",
             met,
@@ -125,18 +126,19 @@ def _observe_all(desk, file):
     return sizes.total() / sizes["message"]
 
 
-def _profile(desk, file, background):
+def _profile(desk, file, observer_mode):
     """Milliseconds a turn with one of our files on the stack, and all of Pi's others."""
     rng = random.Random(0)
     steps = [call("bash", command=f"echo {generated.words(rng, 250)}") for _ in range(TURNS - 1)]
     desk.script(agent=in_turn(Reply("Ready."), *steps, Reply("Done.")), observer=observe_one_in_five)
-    desk.settings(observerMode="blocking" if not background else "buffered")
+    desk.settings(observerMode=observer_mode)
     pi = desk.start("--session", file, "-e", Path(__file__).with_name("profiler.ts"))
     until(lambda: "Entries" in pi.command("/om:status") and "running" not in pi.command("/om:status"), 600)
     pi.prompt("Warm up.")
     pi.command("/profile")
     pi.prompt("Go.")
     pi.command(f"/profile {desk.folder / 'profile.json'}")
+    pi.kill()
     profile = json.loads((desk.folder / "profile.json").read_text())
     nodes, owner = {node["id"]: node for node in profile["nodes"]}, {}
     stack = [(profile["nodes"][0], "pi")]

@@ -55,12 +55,15 @@ def _redis_memory(client, name):
     session = client.ingest(DATA / f"pi-sessions/{name}.jsonl")
     session.wait(300)
     redis = client._backend.store.redis
-    used = sum(redis.memory_usage(key, samples=0) for key in redis.keys(f"*{session.id}*"))
+    used = sum(redis.memory_usage(key, samples=0) or 0 for key in redis.keys(f"*{session.id}*"))
     with session._projector.read() as ledger:
         texts = [whole_text(node.entry) for node in ledger.nodes.values()]
         texts += [line.memory.text for line in ledger.memories.values()]
     text = sum(len(text.encode()) for text in texts)
-    figure = f"{used / 1e6:.2f} MB; {used / text:.2f} times"
+    stored = sum(map(len, client._backend.log.whole(f"session:{session.id}").events))
+    figure = (
+        f"{used / 1e6:.2f} MB; {used / text:.2f} times the text, {used / stored:.2f} times the events' JSON"
+    )
     return Row(
         f"Redis memory, {name}, observed",
         figure,

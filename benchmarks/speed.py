@@ -20,7 +20,7 @@ from tests.support.processes import Worker
 from tests.support.scripts import agents, observe_one_in_five
 from tests.support.sessions import Chat
 
-REPEATS = 60
+REPEATS = 100
 
 
 def median(action, repeats=REPEATS):
