@@ -10,7 +10,7 @@ from contemplator.ledger.ledger import Ledger
 from contemplator.ledger.pool import Line
 from contemplator.ledger.tree import Node, whole_text
 from contemplator.search import terms
-from contemplator.search.index import Index, Matches, bm25
+from contemplator.search.index import MOST_MATCHES, Index, Matches, bm25
 from contemplator.search.ranking import Meaning, fuse
 from contemplator.text.clean import clean
 from contemplator.text.lines import to_datetime
@@ -98,6 +98,9 @@ def search_conversation(
 def _with_neighbours(matches: list[Matches], eligible: Container[int]) -> Iterator[Matches]:
     """An entry is also credited with a part of what the entries around it hold."""
     for rarity, strengths in matches:
+        if len(strengths) >= MOST_MATCHES:
+            yield rarity, strengths  # so common a phrase is near every entry
+            continue
         spread = defaultdict(float, strengths)
         for depth, strength in strengths.items():
             for step, weight in NEIGHBOUR_WEIGHTS.items():
