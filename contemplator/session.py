@@ -26,6 +26,7 @@ from contemplator_events.work import RetryRequested
 
 if TYPE_CHECKING:
     from contemplator.client import Client
+    from contemplator.project.project import Project
 
 MOST_FOCUS_CHARACTERS = 4000
 
@@ -99,18 +100,18 @@ class Session:
                 self._writer.publish([request, *_retry(ledger)])
 
     def forget(self, id: str) -> None:
-        """Retract a memory on every branch, and any note that rests on it alone. It can still be recalled by its id."""
+        """Retract a memory on every branch, with any note that rests on it alone; or a note of the project."""
         with self._projector.read() as ledger:
-            line = ledger.line(recall.bare_id(id))
-            if not line:
-                raise NotFound(f"this session has no memory {brief(id, 60)!r}")
-            self._writer.note(MemoryRetracted(id=line.id))
-            cwd, gone = (
-                ledger.opened.cwd if ledger.opened else "",
-                {f"{self.id}/{name}" for name in ledger.retracted},
-            )
-        if cwd and self._backend.settings.project_memory:
-            self._client._project_at(cwd)._evidence_is_gone(gone.__contains__)
+            if line := ledger.line(recall.bare_id(id)):
+                self._writer.note(MemoryRetracted(id=line.id))
+            gone = {f"{self.id}/{name}" for name in (*ledger.retracted, *([line.id] if line else []))}
+        project = self._project()
+        if project and line:
+            project._evidence_is_gone(gone.__contains__)
+        elif project and project._recall_note(id):
+            project.forget(id)
+        elif not line:
+            raise NotFound(f"this session has no memory {brief(id, 60)!r}")
 
     def render(self, leaf: str | None = None, *, cap: int | None = None) -> str:
         """The active memory at an entry (by default the leaf), in at most `cap` tokens."""
@@ -148,9 +149,13 @@ class Session:
             )
 
     def recall(self, id: str) -> Recall:
-        """A memory, a range or an entry, with its links and its exact sources."""
-        with self._projector.read() as ledger:
-            return recall.recall(ledger, ledger.current(), id)
+        """A memory, a range, an entry or a note of the project, with its links and its exact sources."""
+        try:
+            return self._recall_own(id)
+        except NotFound:
+            if (project := self._project()) and (note := project._recall_note(id)):
+                return note
+            raise
 
     def probes(self) -> list[Probe]:
         """The probes and review notices on the branch, oldest first."""
@@ -175,6 +180,15 @@ class Session:
         }
         with self._projector.read() as ledger:
             return {"id": self.id, **status.summarize(ledger, now), "today": today}
+
+    def _recall_own(self, id: str) -> Recall:
+        with self._projector.read() as ledger:
+            return recall.recall(ledger, ledger.current(), id)
+
+    def _project(self) -> "Project | None":
+        with self._projector.cached() as ledger:
+            cwd = ledger.opened.cwd if ledger.opened else ""
+        return self._client._project_at(cwd) if cwd and self._backend.settings.project_memory else None
 
     def _request_observation(self) -> None:
         with self._projector.read() as ledger:

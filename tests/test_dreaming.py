@@ -149,13 +149,16 @@ def test_notes_are_updated_and_merged_but_never_a_pinned_one(repo):
     assert "pip" not in repo.file("memory/topics/preferences.md").read_text()
 
 
-@pytest.mark.parametrize("how", ["forget", "delete the line", "retract its evidence"])
+@pytest.mark.parametrize("how", ["forget", "forget in a session", "delete the line", "retract its evidence"])
 def test_a_removed_note_stays_gone_through_later_dreams(repo, how):
     session = repo.session(Chat().user(RULE))
     repo.dream(use_uv)
     file = repo.file("memory/topics/preferences.md")
     if how == "forget":
         repo.project.forget(repo.project.notes()[0].id)
+    elif how == "forget in a session":
+        assert session.recall(repo.project.notes()[0].id).sources[0].text == RULE
+        session.forget(repo.project.notes()[0].id)
     elif how == "delete the line":
         file.write_text(file.read_text().replace("- [preference] Use uv, never pip.\n", ""))
     else:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from contemplator.replay import source
+from contemplator.replay.verify import verify
 from tests.support.model_server import Reply, call, error
 from tests.support.processes import ROOT, until
 from tests.support.scripts import in_turn, observe_each
@@ -70,7 +72,8 @@ def test_a_run_of_200_tool_calls_compacts_several_times_and_finishes(desk):
     for request in requests:  # no result is parted from its call
         calls = {asked["id"] for message in request.messages for asked in message.get("tool_calls", [])}
         assert {message["tool_call_id"] for message in request.messages if message["role"] == "tool"} == calls
-    assert desk.session(pi).status()["compactions"] == len(of_type(pi, "compaction"))
+    checks = verify(source.from_log(desk.client._backend.log, desk.session(pi).id))
+    assert [check.failed for check in checks] == [False] * len(of_type(pi, "compaction"))
 
 
 def test_a_threshold_that_the_last_answer_crosses_compacts_without_a_new_turn(desk):

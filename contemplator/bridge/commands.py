@@ -7,6 +7,7 @@ from typing import Any
 from contemplator import render, status, views
 from contemplator.bridge import branch_settings, project, protocol
 from contemplator.bridge.attachment import Attachment
+from contemplator.project.lookup import Note
 from contemplator.text.lines import printable
 from contemplator_events.errors import BadInput, NotFound
 
@@ -69,8 +70,11 @@ def _forget(attached: Attachment, memory_id: str) -> dict[str, Any]:
     for owner in attached.owners():
         with suppress(NotFound):
             owner.forget(memory_id)
-            later = "the next compaction" if owner is attached.session else "the next session"
-            return {"text": f"{owner.recall(memory_id).memory}\nIt is left out from {later} on."}
+            gone = owner.recall(memory_id).memory
+            is_own = owner is attached.session and not isinstance(gone, Note)
+            return {
+                "text": f"{gone}\nIt is left out from the next {'compaction' if is_own else 'session'} on."
+            }
     raise NotFound(f"there is no memory or note {memory_id[:60]!r}")
 
 

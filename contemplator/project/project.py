@@ -107,8 +107,7 @@ class Project:
 
     def recall(self, id: str) -> Recall:
         """A note or a page down to the words that someone typed, or an id from one of the project's sessions."""
-        with self._projector.read() as ledger:
-            found = lookup.recall(ledger, bare_id(id), clock.now(), self._recall_in)
+        found = self._recall_note(id)
         for session in () if found else self._recent_sessions(SEARCHED_SESSIONS):
             found = found or self._recall_in(session, id)
         if not found:
@@ -181,9 +180,13 @@ class Project:
         names = (name for name in self._recent_sessions(SEARCHED_SESSIONS) if name != but)
         return (self._session(name) for name in names if time.monotonic() < deadline)
 
+    def _recall_note(self, some_id: str) -> Recall | None:
+        with self._projector.read() as ledger:
+            return lookup.recall(ledger, bare_id(some_id), clock.now(), self._recall_in)
+
     def _recall_in(self, session: str, some_id: str) -> Recall | None:
         try:
-            return self._session(session).recall(some_id)
+            return self._session(session)._recall_own(some_id)
         except (NotFound, UnreadableEvent):
             return None
 
