@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import threading
@@ -150,6 +151,7 @@ def test_a_worker_that_cannot_start_says_why_in_one_line(env, redis_server, argu
     assert message in done.stderr
 
 
+@pytest.mark.skipif(not shutil.which("redis-server"), reason="the bundled Valkey is built without TLS")
 def test_an_acl_user_over_tls_is_served_and_its_password_is_never_printed(tmp_path, env):
     key, certificate, port = tmp_path / "key.pem", tmp_path / "certificate.pem", free_port()
     request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"

@@ -165,7 +165,7 @@ def test_the_npm_package_holds_what_it_needs_and_loads(desk):
     subprocess.run(
         ["npm", "pack", "--silent", "--pack-destination", desk.folder], cwd=ROOT, env=desk.env, check=True
     )
-    shutil.unpack_archive(next(desk.folder.glob("*.tgz")), desk.folder, filter="data")
+    subprocess.run(["tar", "xzf", next(desk.folder.glob("*.tgz"))], cwd=desk.folder, check=True)
     package = desk.folder / "package"
     for folder in ("contemplator", "events/contemplator_events", "workers/contemplator_workers", "pi/src"):
         ours, packed = (
