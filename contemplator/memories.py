@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any, Protocol
+from typing import Any, Protocol, get_args
 
 from contemplator import digest
 from contemplator.text import tokens
@@ -55,3 +55,8 @@ def checked_basis(claimed: str | None, sources: Iterable[Source]) -> Basis:
 
 def weakest(bases: Iterable[Basis]) -> Basis:
     return min(bases, key=STRENGTH.__getitem__, default="agent")
+
+
+def one_of(value: Any, choices: Any, default: str) -> str:
+    """The value if it is among a Literal's choices."""
+    return value if value in get_args(choices) else default

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from contemplator import probes
-from contemplator.due import due, old_pool
+from contemplator.due import Job, due, old_pool
 from contemplator.ledger.ledger import Ledger
 from contemplator.ledger.work import Spend
 from contemplator.settings import SESSION_ROLES, SessionSettings
@@ -17,6 +17,7 @@ def summarize(ledger: Ledger, now: int) -> dict[str, Any]:
     branch = ledger.current()
     settings = ledger.settings(branch)
     old = old_pool(branch, settings)[1]
+    jobs = {job.role: job for job in due(ledger, now)}
     return {
         "cwd": ledger.opened.cwd if ledger.opened else "",
         "events": ledger.position,
@@ -49,14 +50,13 @@ def summarize(ledger: Ledger, now: int) -> dict[str, Any]:
         },
         "stopped_runs": sum(run.outcome == "stopped" for _, run in branch.opinion.history)
         + sum(outcome.stopped for outcome in ledger.reviewed.values()),
-        "roles": {role: _role(ledger, settings, role, now) for role in SESSION_ROLES},
+        "roles": {role: _role(ledger, settings, role, jobs.get(role), now) for role in SESSION_ROLES},
         "budget": {"tokens": settings.session_token_budget, "usd": settings.session_usd_budget},
     }
 
 
-def _role(ledger: Ledger, settings: SessionSettings, role: Role, now: int) -> dict[str, Any]:
+def _role(ledger: Ledger, settings: SessionSettings, role: Role, job: Job | None, now: int) -> dict[str, Any]:
     work, models = ledger.work, settings.models(role)
-    job = next((job for job in due(ledger, now) if job.role == role), None)
     health, error = work.health[role], work.errors.get(role)
     gave_up = bool(health.give_ups or health.aside)
     if work.open_run(role):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any
 
 from contemplator import config, memories
 from contemplator.pifiles.messages import items, mapping, string
@@ -87,8 +87,8 @@ class Legacy:
                 id=written["id"],
                 sources=sources,
                 basis=memories.checked_basis(None, places),
-                relevance=_one_of(written.get("relevance"), Relevance, "medium"),
-                retention=_one_of(written.get("retention"), Retention, "contextual"),
+                relevance=memories.one_of(written.get("relevance"), Relevance, "medium"),
+                retention=memories.one_of(written.get("retention"), Retention, "contextual"),
             )
             if memory.id in self._times:  # these ids ignore the sources, and the first one stands
                 kept.update(place.id for place in places if place.role == "user")
@@ -125,7 +125,3 @@ class Legacy:
                 yield written
             else:
                 self._warn(f"skipped a malformed memory in entry {raw['id']!r} ({raw['customType']})")
-
-
-def _one_of(value: Any, choices: Any, default: str) -> str:
-    return value if value in get_args(choices) else default

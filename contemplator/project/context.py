@@ -7,8 +7,7 @@ from contemplator.project import promotions
 from contemplator.project.ledger import ProjectLedger
 from contemplator.project.material import Piece
 from contemplator.project.notes import Note
-from contemplator.text import tokens
-from contemplator.text.lines import clip_tokens
+from contemplator.text.lines import clip_tokens, fitting
 from contemplator_events.project import PageRecord
 
 MOST_NOTES = 40
@@ -56,9 +55,9 @@ def section(ledger: ProjectLedger, undistilled: Iterable[Piece], trusted: bool, 
         "Doctrine": [f"[{doctrine.id}] ({doctrine.basis}): {clip_tokens(doctrine.text, 1000)}"]
         if doctrine and is_usable(ledger, doctrine, trusted)
         else [],
-        "Notes": _fitting(lines, NOTES_TOKENS),
-        "Said lately in other sessions, the latest first (it may have been meant for that task alone)": _fitting(
-            words, WORDS_TOKENS
+        "Notes": fitting(lines, NOTES_TOKENS, LINE_TOKENS),
+        "Said lately in other sessions, the latest first (it may have been meant for that task alone)": fitting(
+            words, WORDS_TOKENS, LINE_TOKENS
         ),
     }
     body = ["\n".join([f"{title}:", *part]) for title, part in parts.items() if part]
@@ -66,7 +65,7 @@ def section(ledger: ProjectLedger, undistilled: Iterable[Piece], trusted: bool, 
 
 
 def relevant_block(notes: Iterable[Note]) -> str:
-    lines = as_text("\n".join(_fitting((note.line() for note in notes), NOTES_TOKENS // 3)))
+    lines = as_text("\n".join(fitting((note.line() for note in notes), NOTES_TOKENS // 3, LINE_TOKENS)))
     lead = "From earlier sessions in this project. Only lines marked (user) are the user's word."
     return f"<relevant-memories>\n{lead}\n{lines}\n</relevant-memories>" if lines else ""
 
@@ -74,13 +73,3 @@ def relevant_block(notes: Iterable[Note]) -> str:
 def as_text(text: str) -> str:
     """Text that cannot close the block that it stands in."""
     return _TAG.sub("&lt;", text)
-
-
-def _fitting(lines: Iterable[str], room: int) -> list[str]:
-    fitting = []
-    for line in lines:
-        text = clip_tokens(line, LINE_TOKENS)
-        if (room := room - tokens.count(text)) < 0:
-            break
-        fitting.append(text)
-    return fitting

@@ -1,6 +1,7 @@
 """Text fitted to a line, a length or a terminal."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 from contemplator.text import tokens
@@ -34,6 +35,17 @@ def clip_tokens(text: str, limit: int) -> str:
     while (used := tokens.count(clipped := clip(text, size))) > limit and size > 0:
         size = min(size * limit // used, size * 9 // 10)
     return clipped
+
+
+def fitting(lines: Iterable[str], room: int, longest: int) -> list[str]:
+    """The first lines that `room` tokens hold, each clipped to `longest`."""
+    taken = []
+    for line in lines:
+        text = clip_tokens(line, longest)
+        if (room := room - tokens.count(text)) < 0:
+            break
+        taken.append(text)
+    return taken
 
 
 def brief(text: str, limit: int) -> str:

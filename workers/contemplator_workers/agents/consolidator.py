@@ -8,7 +8,7 @@ from contemplator.text import tokens
 from contemplator.text.lines import brief as shorten
 from contemplator_events.project import ConsolidationRecorded, PageRecord
 from contemplator_workers.agents.agent import Agent, Refused
-from contemplator_workers.agents.dreamer import ProjectBrief, fitting
+from contemplator_workers.agents.dreamer import ProjectBrief, fitting_by_id
 from contemplator_workers.replies import field, ids_of, list_of, text_of
 
 MOST_LISTED = 8000  # tokens
@@ -29,7 +29,7 @@ class Consolidator(Agent):
             ledger.active.values(), key=lambda note: (note in workflows, note.score(brief.now)), reverse=True
         )
         room = min(brief.share(4, MOST_LISTED), ledger.work.health[self.role].room or MOST_LISTED)
-        listed = fitting(((note.id, note.line()) for note in ranked), room)
+        listed = fitting_by_id(((note.id, note.line()) for note in ranked), room)
         self._bases = {note_id: ledger.notes[note_id].record.basis for note_id in listed}
         self._workflows = [note.id for note in workflows if note.id in listed]
         self._taken_names = {

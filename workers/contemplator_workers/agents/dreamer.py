@@ -14,7 +14,7 @@ from contemplator.project.ledger import ProjectLedger
 from contemplator.project.material import Piece
 from contemplator.project.notes import Note
 from contemplator.text import tokens
-from contemplator.text.lines import clip_tokens, stamp
+from contemplator.text.lines import clip_tokens, fitting, stamp
 from contemplator_events.errors import BadInput, UnreadableEvent
 from contemplator_events.project import DreamRecorded, NoteRecord, Reinforcement, Trigger
 from contemplator_workers.agents.agent import Agent, Refused, Room
@@ -37,15 +37,10 @@ class ProjectBrief(Room):
     sessions: Callable[[str], AbstractContextManager[Ledger]]
 
 
-def fitting(lines: Iterable[tuple[str, str]], room: int) -> dict[str, str]:
+def fitting_by_id(lines: Iterable[tuple[str, str]], room: int) -> dict[str, str]:
     """As many of the lines, by id, as there are tokens for."""
-    taken = {}
-    for line_id, line in lines:
-        text = clip_tokens(line, LONGEST_LINE)
-        if (room := room - tokens.count(text)) < 0:
-            break
-        taken[line_id] = text
-    return taken
+    by_id = dict(lines)
+    return dict(zip(by_id, fitting(by_id.values(), room, LONGEST_LINE), strict=False))
 
 
 class Dreamer(Agent):
@@ -72,10 +67,10 @@ class Dreamer(Agent):
         listed = {
             note.id: note.line() + " (protected)" * (note.id in self._protected) for note in (*near, *active)
         }
-        known = fitting(listed.items(), brief.share(8, MOST_KNOWN))
+        known = fitting_by_id(listed.items(), brief.share(8, MOST_KNOWN))
         self._known = {note_id: ledger.notes[note_id] for note_id in known}
         gone = (note for note in reversed(ledger.notes.values()) if note.state == "forgotten")
-        removed = fitting(
+        removed = fitting_by_id(
             ((note.id, f"- {note.record.text}") for note in gone), brief.share(30, MOST_REMOVED)
         )
         sections = {"Known notes": known.values() or ["(none)"], "Removed by the user": removed.values()}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any
 
 from contemplator import digest, memories
 from contemplator.due import entries_to_observe
@@ -163,8 +163,8 @@ class Observer(Agent):
             sources=tuple(node.id for node in nodes),
             supersedes=supersedes,
             basis=basis,
-            relevance=_choice(candidate, "relevance", Relevance, "medium"),
-            retention=_choice(candidate, "retention", Retention, "contextual"),
+            relevance=memories.one_of(text_of(candidate, "relevance").lower(), Relevance, "medium"),
+            retention=memories.one_of(text_of(candidate, "retention").lower(), Retention, "contextual"),
         )
 
     def _thread_list(self, candidates: list[Any]) -> tuple[MemoryRecord, ...]:
@@ -189,8 +189,3 @@ class Observer(Agent):
             sources = (next(reversed(self._shown)),)
         at = self._chunk[-1].entry.at
         return memories.record("thread", shorten(text, THREAD_CHARACTERS), at, sources=sources, cites=cites)
-
-
-def _choice(candidate: Any, name: str, choices: Any, default: str) -> str:
-    value = text_of(candidate, name).lower()
-    return value if value in get_args(choices) else default
