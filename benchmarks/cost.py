@@ -24,8 +24,8 @@ from unittest.mock import patch
 
 import contemplator
 from benchmarks.table import Row, print_table, without_data
-from contemplator.ingest import Intake
-from contemplator.text import tokens
+from contemplator.core.text import tokens
+from contemplator.engine.ingest import Intake
 from contemplator_events.ids import fingerprint
 from tests.support.model_server import ModelServer, call
 from tests.support.processes import DATA, RedisServer, Worker, environment

@@ -13,7 +13,7 @@ import contemplator
 from benchmarks import generated
 from benchmarks.speed import median
 from benchmarks.table import Row, print_table, without_data
-from contemplator.ledger.tree import whole_text
+from contemplator.core.ledger.tree import whole_text
 from contemplator.runtime import embedded
 from contemplator.runtime.home import Home
 from tests.support.model_server import ModelServer

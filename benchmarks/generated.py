@@ -7,10 +7,10 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from contemplator import render
-from contemplator.due import old_pool, summarizable
-from contemplator_events.conversation import CompactionRecorded, LeafMoved, SessionOpened
-from contemplator_events.opinion import ContemplationRecorded
+from contemplator.core.due import old_pool, summarizable
+from contemplator.core.render import render
+from contemplator_events.types.conversation import CompactionRecorded, LeafMoved, SessionOpened
+from contemplator_events.types.opinion import ContemplationRecorded
 from tests.support.processes import RedisServer
 from tests.support.sessions import Chat, History
 
@@ -98,9 +98,11 @@ def _summarize(made, rng):
     branch = made.ledger.current()
     settings = made.ledger.settings(branch)
     while old_pool(branch, settings)[1] > settings.old_pool:
-        oldest = sorted(summarizable(branch), key=lambda line: (line.memory.kind == "summary", line.place))
+        oldest = sorted(summarizable(branch), key=lambda line: (line.memory.kind == "summary", line.sort_key))
         pool = old_pool(branch, settings)[0]
-        made.summarize(branch.leaf.id, words(rng, 12), [line.id for line in oldest if line.place < pool][:6])
+        made.summarize(
+            branch.leaf.id, words(rng, 12), [line.id for line in oldest if line.sort_key < pool][:6]
+        )
         branch = made.ledger.current()
 
 

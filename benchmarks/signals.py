@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import contemplator
 from benchmarks.table import Row, print_table, without_data
-from contemplator.ingest import Intake
+from contemplator.engine.ingest import Intake
 from tests.support.processes import DATA, RedisServer, environment
 
 RUNS = DATA / "agent-runs"

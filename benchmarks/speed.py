@@ -12,9 +12,9 @@ import contemplator
 from benchmarks import generated
 from benchmarks.generated import SIZES, WORDS
 from benchmarks.table import Row, print_table
-from contemplator.ledger.ledger import Ledger, apply
-from contemplator.projector import Projector
-from contemplator_events.work import JobFinished
+from contemplator.core.ledger.ledger import Ledger, apply
+from contemplator.storage.projector import Projector
+from contemplator_events.types.work import JobFinished
 from tests.support.model_server import ModelServer
 from tests.support.processes import Worker
 from tests.support.scripts import agents, observe_one_in_five

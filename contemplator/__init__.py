@@ -3,15 +3,15 @@
 The names below are the public API. Every other module is internal.
 """
 
-from contemplator.client import Client, connect
-from contemplator.entries import Entry
-from contemplator.probes import Probe
-from contemplator.project.lookup import Note
-from contemplator.project.project import Project
-from contemplator.recall import Memory, Passage, Recall
-from contemplator.session import Session
+from contemplator.api.client import Client, connect
+from contemplator.api.project import Project
+from contemplator.api.session import Session
+from contemplator.core.intake.entries import Entry
+from contemplator.core.ledger.probes import Probe
+from contemplator.core.project.lookup import Note
+from contemplator.core.render.recall import Memory, Passage, Recall
 from contemplator_events.errors import BadInput, Error, NotFound, Unavailable, WaitTimeout
-from contemplator_events.records import ToolCall
+from contemplator_events.types.records import ToolCall
 
 __all__ = [
     "BadInput",

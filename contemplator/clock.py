@@ -2,7 +2,7 @@
 
 import time
 
-from contemplator.text.lines import stamp
+from contemplator.core.text.times import stamp
 
 
 def now() -> int:

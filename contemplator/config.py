@@ -13,7 +13,7 @@ from typing import Any
 from platformdirs import user_config_path
 from pydantic import ValidationError
 
-from contemplator.settings import SessionSettings, Settings
+from contemplator.core.settings import SessionSettings, Settings
 from contemplator_events.errors import BadInput
 
 PI_KEY = "observational-memory"

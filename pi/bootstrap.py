@@ -27,8 +27,10 @@ def tell(method, text):
 
 def environment():
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "contemplator"
-    place, content = (hashlib.sha256(data).hexdigest()[:10] for data in (bytes(PACKAGE), LOCK.read_bytes()))
-    return cache / f"env-{place}-{content}"
+    sort_key, content = (
+        hashlib.sha256(data).hexdigest()[:10] for data in (bytes(PACKAGE), LOCK.read_bytes())
+    )
+    return cache / f"env-{sort_key}-{content}"
 
 
 def is_ready(folder):

@@ -8,26 +8,27 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from contemplator import BadInput, memories
-from contemplator.bridge.rpc import INTERNAL_ERROR, Peer
-from contemplator.bridge.server import Bridge
-from contemplator.entries import Entry, record
-from contemplator.ingest import Intake
-from contemplator.project import ledger as project
-from contemplator.project import notes
-from contemplator.project.files import promotions, topics
-from contemplator.project.files.folder import File
-from contemplator.recall import all_memories
-from contemplator.render import render
+from contemplator import BadInput
+from contemplator.core.intake import memories
+from contemplator.core.intake.entries import Entry, record
+from contemplator.core.intake.signals import Watcher
+from contemplator.core.project import ledger as project
+from contemplator.core.project import notes
+from contemplator.core.render.recall import all_memories
+from contemplator.core.render.render import render
+from contemplator.engine.ingest import Intake
+from contemplator.hosts.bridge.rpc import INTERNAL_ERROR, Peer
+from contemplator.hosts.bridge.server import Bridge
 from contemplator.replay.source import from_file
-from contemplator.signals import Watcher
-from contemplator_events.project import NoteStored
-from contemplator_workers import loop, replies
-from contemplator_workers.agents import AGENTS
-from contemplator_workers.agents.agent import Brief
+from contemplator.workspace import promotions, topics
+from contemplator.workspace.folder import File
+from contemplator_events.types.project import NoteStored
+from contemplator_workers.agents import AGENTS, loop
+from contemplator_workers.agents.agent import AgentInput
+from contemplator_workers.models import replies
+from tests.formats.test_pi_files import imported
 from tests.support.processes import ROOT
 from tests.support.sessions import History, pi_text
-from tests.test_pi_files import imported
 
 TEXT = st.text(st.characters(exclude_categories=()), max_size=20)
 
@@ -111,7 +112,7 @@ def test_any_reply_of_a_model_is_answered(role, data):
     ledger = recording.ledger(started.position)
     branch = ledger.current()
     agent = AGENTS[role](
-        Brief(ledger, branch, ledger.settings(branch), 0, started.at, lambda: nullcontext(ledger))
+        AgentInput(ledger, branch, ledger.settings(branch), 0, started.at, lambda: nullcontext(ledger))
     )
     ids = [*agent.inputs[:3], *list(branch.memories)[:3]] or ["none"]
     anything = values(*ids, f"[{', '.join(ids)}]", "content", "sourceEntryIds", "workflow", "user")
@@ -209,7 +210,7 @@ def test_any_message_to_the_bridge_gets_an_answer_and_never_an_internal_error(
     def answers(*lines):
         output.seek(0)
         output.truncate()
-        peer.serve(io.BytesIO(b"\n".join(lines)), bridge.handlers(), patience=None)
+        peer.serve(io.BytesIO(b"\n".join(lines)), bridge.handlers(), drain_seconds=None)
         return [
             answer for answer in map(json.loads, output.getvalue().splitlines()) if "method" not in answer
         ]

@@ -24,8 +24,8 @@ from benchmarks.chaos.model import Model
 from benchmarks.chaos.talker import Talker
 from contemplator import clock
 from contemplator.replay.source import from_log
-from contemplator_events import work
-from contemplator_events.opinion import ReviewConcluded
+from contemplator_events.types import work
+from contemplator_events.types.opinion import ReviewConcluded
 from tests.support.model_server import ModelServer
 from tests.support.processes import environment, until
 

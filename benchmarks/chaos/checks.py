@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 from benchmarks.chaos.talker import TIGHT_BUDGET, Talker
-from contemplator.ledger.ledger import Ledger
+from contemplator.core.ledger.ledger import Ledger
 from contemplator.replay.source import Recording
 from contemplator.replay.verify import verify
-from contemplator_events import work
-from contemplator_events.opinion import ReviewConcluded
-from contemplator_events.results import ObservationsRecorded
+from contemplator_events.types import work
+from contemplator_events.types.opinion import ReviewConcluded
+from contemplator_events.types.results import ObservationsRecorded
 
 
 @dataclass

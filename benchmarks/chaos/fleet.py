@@ -8,11 +8,11 @@ from contextlib import suppress
 import dramatiq
 
 from benchmarks.chaos.wire import Wire
-from contemplator.backend import Backend
+from contemplator.core.settings import ROLES, Settings
 from contemplator.operations import archiving
-from contemplator.settings import ROLES, Settings
+from contemplator.storage.backend import Backend
 from contemplator_events.errors import Unavailable
-from contemplator_workers.broker import Broker
+from contemplator_workers.service.broker import Broker
 from tests.support.processes import RedisServer, Worker
 
 DURABLE = ("--appendonly", "yes", "--appendfsync", "always")

@@ -5,8 +5,9 @@ import time
 from random import Random
 
 import contemplator
-from contemplator import clock, render
-from contemplator_events.conversation import CompactionRecorded
+from contemplator import clock
+from contemplator.core.render import render
+from contemplator_events.types.conversation import CompactionRecorded
 from tests.support.sessions import Chat
 
 SETTINGS = {

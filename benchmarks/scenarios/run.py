@@ -8,10 +8,10 @@ from benchmarks.scenarios.scenario import load, names
 from benchmarks.scenarios.score import SETTINGS, play
 from benchmarks.table import Row
 from contemplator import BadInput, Client, config
-from contemplator.backend import Backend
+from contemplator.core.settings import Settings
 from contemplator.runtime import embedded
 from contemplator.runtime.home import Home
-from contemplator.settings import Settings
+from contemplator.storage.backend import Backend
 
 LABEL = "The scenarios are model-written, not recordings of real sessions."
 TITLE = "Scenarios (model-written)"

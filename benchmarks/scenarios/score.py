@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from textwrap import indent
 
 from benchmarks.scenarios.scenario import Scenario
-from contemplator import Unavailable, WaitTimeout, status
+from contemplator import Unavailable, WaitTimeout
+from contemplator.core.reports import status
 
 # The sessions are too short for the default thresholds.
 SETTINGS = {"contemplator_min_turns": 1, "contemplator_min_new_observations": 1}
-MOST_STRAY_SHARE = 1 / 3
+MAX_STRAY_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,6 @@ def _entries_behind(session, probe):
 def _flaw(scenario, cited):
     if missed := [part for part, entries in scenario.evidence.items() if not entries & cited]:
         return f"did not cite: {', '.join(missed)}"
-    if len(cited.difference(*scenario.evidence.values())) > MOST_STRAY_SHARE * len(scenario.entries):
+    if len(cited.difference(*scenario.evidence.values())) > MAX_STRAY_SHARE * len(scenario.entries):
         return f"cited too much: {len(cited)} of {len(scenario.entries)} entries"
     return ""

@@ -8,8 +8,8 @@ import sys
 import typer
 
 from contemplator.cli import host, operate, project, read, replay, write
-from contemplator.cli.terminal import note
-from contemplator.text.lines import one_line
+from contemplator.cli.terminal import inform
+from contemplator.core.text.lines import one_line
 from contemplator.version import VERSION
 from contemplator_events.errors import Error
 
@@ -44,10 +44,10 @@ def main() -> None:
         code = app(prog_name="contemplator", standalone_mode=False)
         sys.stdout.flush()
     except Error as error:
-        note(f"error: {one_line(str(error))}")
+        inform(f"error: {one_line(str(error))}")
         code = 1
     except typer.TyperException as error:
-        note(f"error: {one_line(error.format_message())} (see --help)")
+        inform(f"error: {one_line(error.format_message())} (see --help)")
         code = 2
     except (KeyboardInterrupt, typer.Abort):
         code = 130

@@ -5,7 +5,7 @@ from contemplator.cli.terminal import Commands
 
 def bridge() -> None:
     """Serve a host, such as the Pi extension, with JSON-RPC on stdin and stdout."""
-    from contemplator.bridge.server import serve
+    from contemplator.hosts.bridge.server import serve
 
     serve()
 

@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 
 from contemplator import config
+from contemplator.api.client import Client
 from contemplator.cli import streams
 from contemplator.cli.streams import StreamNames
-from contemplator.cli.terminal import AsJson, Commands, connect, note, say, say_json, warn
-from contemplator.client import Client
-from contemplator.settings import ROLES
-from contemplator.text.lines import plural, stamp, to_milliseconds
+from contemplator.cli.terminal import AsJson, Commands, connect, inform, say, say_json, warn
+from contemplator.core.settings import ROLES
+from contemplator.core.text.lines import plural
+from contemplator.core.text.times import stamp, to_milliseconds
 from contemplator_events.errors import BadInput
 
 
@@ -56,7 +57,7 @@ def failed(sessions: StreamNames = None, as_json: AsJson = False) -> None:
     for work in found:
         plan = f"next try {stamp(to_milliseconds(work.next_try))} UTC" if work.next_try else "no try planned"
         say(f"{work.stream}  {work.role}  {work.kind}  {plan}  {work.cause}" if work.role else work.cause)
-    return None if found else note("No work is failing.")
+    return None if found else inform("No work is failing.")
 
 
 def retry(
@@ -77,7 +78,7 @@ def retry(
         return say_json(retried)
     for work in retried:
         say(f"Retrying the {work.role} of {work.stream}.")
-    return None if retried else note("No work is failing.")
+    return None if retried else inform("No work is failing.")
 
 
 def _named_or_resident(client: Client, sessions: list[str] | None) -> list[str]:
@@ -86,7 +87,7 @@ def _named_or_resident(client: Client, sessions: list[str] | None) -> list[str]:
 
 def doctor(as_json: AsJson = False) -> None:
     """Check the settings, Redis, the workers and the models. No model is called."""
-    from contemplator.doctor import examine
+    from contemplator.operations.doctor import examine
 
     findings = list(examine())
     if as_json:
@@ -105,7 +106,7 @@ def stop() -> None:
     for problem in problems:
         warn(problem.text)
     stopped = embedded.stop(Home(settings.home))
-    note(
+    inform(
         f"Stopped {plural(stopped, 'process', 'processes')}."
         if stopped
         else "The embedded runtime is not running."

@@ -4,20 +4,20 @@ from typing import Annotated
 
 import typer
 
+from contemplator.api.client import Client
+from contemplator.api.project import Project
 from contemplator.cli.terminal import (
     AsJson,
     Commands,
     ModelName,
     connect,
-    note,
+    inform,
     progress,
     say,
     say_json,
     warn,
 )
-from contemplator.client import Client
-from contemplator.project import dreams
-from contemplator.project.project import Project
+from contemplator.engine import dreams
 
 Id = Annotated[str | None, typer.Option(metavar="ID", show_default=False)]
 
@@ -73,7 +73,7 @@ def memory(
         if notes:
             say("\n".join(map(str, notes)))
         elif query:
-            note("Nothing matches.")
+            inform("Nothing matches.")
         return None
 
 

@@ -5,14 +5,16 @@ from typing import Annotated, Any
 
 import typer
 
-from contemplator import lookups, views
-from contemplator import status as status_report
-from contemplator.cli.terminal import AsJson, Commands, SessionName, connect, note, opened, say, say_json
-from contemplator.text.lines import brief, one_line, stamp, to_datetime, to_milliseconds
+from contemplator.cli.terminal import AsJson, Commands, SessionName, connect, inform, opened, say, say_json
+from contemplator.core.reports import status as status_report
+from contemplator.core.reports import views
+from contemplator.core.search import hits as lookups
+from contemplator.core.text.lines import one_line, shorten
+from contemplator.core.text.times import stamp, to_datetime, to_milliseconds
 from contemplator_events import codec
-from contemplator_events.conversation import EntryRecorded, SessionOpened
 from contemplator_events.errors import ArchiveMissing, UnreadableEvent
-from contemplator_events.log import Log
+from contemplator_events.redis.log import Log
+from contemplator_events.types.conversation import EntryRecorded, SessionOpened
 
 EXCERPT_CHARACTERS = 300
 
@@ -30,7 +32,7 @@ def sessions(as_json: AsJson = False) -> None:
             f"{row['id']}  {when}  {row['events']:>7,} events  {one_line(row['cwd'])}  {row['title']}".rstrip()
         )
     if not rows:
-        note("There are no sessions yet. Start with `contemplator ingest`.")
+        inform("There are no sessions yet. Start with `contemplator ingest`.")
     return None
 
 
@@ -90,7 +92,7 @@ def search(
     elif lines:
         say("\n".join(lines))
     else:
-        note("Nothing matches.")
+        inform("Nothing matches.")
 
 
 def recall(
@@ -135,7 +137,7 @@ def _overview(log: Log, session_id: str, written: int) -> dict[str, Any]:
         if isinstance(event, SessionOpened):
             row["cwd"] = event.cwd
         elif isinstance(event, EntryRecorded) and event.role == "user" and len(str(row["title"])) < 12:
-            row["title"] = brief(event.text, 60)
+            row["title"] = shorten(event.text, 60)
     return row
 
 

@@ -10,12 +10,22 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from contemplator import config
-from contemplator.backend import Backend
-from contemplator.cli.terminal import AsJson, Commands, ModelName, note, opened, progress, say, say_json, warn
+from contemplator.api.client import Client
+from contemplator.api.session import checked_cap
+from contemplator.cli.terminal import (
+    AsJson,
+    Commands,
+    ModelName,
+    inform,
+    opened,
+    progress,
+    say,
+    say_json,
+    warn,
+)
 from contemplator.cli.write import finish, report
-from contemplator.client import Client
-from contemplator.session import checked_cap
-from contemplator.text.lines import plural
+from contemplator.core.text.lines import plural
+from contemplator.storage.backend import Backend
 from contemplator_events.errors import BadInput, NotFound
 from contemplator_events.ids import random_id
 
@@ -88,7 +98,7 @@ def replay(
     else:
         data = moment.moment(recording, position, leaf, checked_cap(cap))
         say_json(data) if as_json else say(data["text"])
-        note(f"{plural(len(recording.events), 'event')} in all; {moment.totals_text(data)}")
+        inform(f"{plural(len(recording.events), 'event')} in all; {moment.totals_text(data)}")
 
 
 def why(
@@ -134,7 +144,7 @@ def rerun(
         with progress() as show:
             for turn in plan.publish(new, stepwise):
                 if turn == 1:
-                    note(f"Playing {recording.id} into session {new.id}.")
+                    inform(f"Playing {recording.id} into session {new.id}.")
                 if stepwise:
                     finish(new, show, f"turn {turn}: ")
                     new.deliver_probes()
@@ -216,7 +226,7 @@ def _compaction(recording: "Recording", number: int, as_json: bool) -> None:
         count += 1
         if check.number == number:
             say_json({"id": recording.id, "check": check, "text": text}) if as_json else say(text)
-            note(str(check))
+            inform(str(check))
             raise typer.Exit(check.failed)
     raise NotFound(f"there is no compaction {number}: this session has {plural(count, 'compaction')}")
 

@@ -8,9 +8,19 @@ from typing import Annotated
 
 import typer
 
-from contemplator.cli.terminal import AsJson, Commands, SessionName, connect, find, note, say, say_json, warn
-from contemplator.client import Client
-from contemplator.text.lines import brief, plural
+from contemplator.api.client import Client
+from contemplator.cli.terminal import (
+    AsJson,
+    Commands,
+    SessionName,
+    connect,
+    find,
+    inform,
+    say,
+    say_json,
+    warn,
+)
+from contemplator.core.text.lines import plural, shorten
 from contemplator_events import exports
 from contemplator_events.errors import BadInput, NotFound
 from contemplator_events.ids import random_id
@@ -64,7 +74,7 @@ def export(
         finally:
             if target and draft.exists():
                 draft.unlink()
-    note(f"Exported {plural(len(streams), 'stream')} to {output}.")
+    inform(f"Exported {plural(len(streams), 'stream')} to {output}.")
 
 
 def import_(
@@ -162,7 +172,7 @@ def delete(
         if not yes:
             if not sys.stdin.isatty():
                 raise BadInput(f"deleting session {name} cannot be undone: add --yes to go ahead")
-            forks = "" if keep_forks else brief(", ".join(deletion.forks(log, name)), 400)
+            forks = "" if keep_forks else shorten(", ".join(deletion.forks(log, name)), 400)
             also = f", and erase what its forks copied ({forks})" if forks else ""
             typer.confirm(f"Delete session {name} for good{also}?", abort=True, err=True)
         report = deletion.delete(client._backend, name, keep_forks=keep_forks)
@@ -177,13 +187,13 @@ def readmit(session: Annotated[str, typer.Argument(metavar="ID", help="The whole
         if not client._backend.log.is_deleted(f"session:{session}"):
             raise NotFound(f"no session {session!r} was deleted")
         client._backend.log.readmit(f"session:{session}")
-    note(f"Session {session} may be taken in again.")
+    inform(f"Session {session} may be taken in again.")
 
 
 def _conclude(result: object, remaining: list[str]) -> None:
     say(result) if isinstance(result, str) else say_json(result)
     for text in remaining:
-        note(f"error: {text}")
+        inform(f"error: {text}")
     raise typer.Exit(bool(remaining))
 
 

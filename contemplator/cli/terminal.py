@@ -12,10 +12,10 @@ from typing import Annotated, Any
 import typer
 
 from contemplator import config
-from contemplator.backend import Backend
-from contemplator.client import Client
-from contemplator.session import Session
-from contemplator.text.lines import brief, printable
+from contemplator.api.client import Client
+from contemplator.api.session import Session
+from contemplator.core.text.lines import printable, shorten
+from contemplator.storage.backend import Backend
 from contemplator_events.errors import NotFound
 
 Commands = list[Callable[..., None]]
@@ -30,12 +30,12 @@ def say(text: str) -> None:
     print(printable(text).removesuffix("\n"), flush=True)
 
 
-def note(text: str) -> None:
+def inform(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:
-    note(f"warning: {text}")
+    inform(f"warning: {text}")
 
 
 def say_json(value: Any) -> None:
@@ -60,7 +60,7 @@ def find(client: Client, name: str) -> Session:
     )
     if len(matches) > 1:
         raise NotFound(
-            f"{name!r} starts the ids of {len(matches)} sessions: {brief(', '.join(matches), 200)}"
+            f"{name!r} starts the ids of {len(matches)} sessions: {shorten(', '.join(matches), 200)}"
         )
     if not ids:
         raise NotFound(f"there is no session {name!r}, and none yet at all: start with `contemplator ingest`")
@@ -91,6 +91,6 @@ def progress() -> Iterator[Callable[[str], None]]:
         nonlocal last
         if time.monotonic() - last[0] >= QUIET_SECONDS and text != last[1]:
             last = (time.monotonic(), text)
-            note(text)
+            inform(text)
 
     yield show

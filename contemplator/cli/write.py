@@ -6,25 +6,26 @@ from typing import Annotated
 
 import typer
 
-from contemplator import status
+from contemplator.api.client import Client
+from contemplator.api.session import Session
 from contemplator.cli.terminal import (
     Commands,
     ModelName,
     SessionName,
     connect,
-    note,
+    inform,
     opened,
     progress,
     say,
     warn,
 )
-from contemplator.client import Client
-from contemplator.due import Job
-from contemplator.ingest import Intake
-from contemplator.ledger.ledger import Ledger
-from contemplator.pifiles.reader import latest_session_file
-from contemplator.session import Session
-from contemplator.text.lines import plural, stamp
+from contemplator.core.due import Job
+from contemplator.core.ledger.ledger import Ledger
+from contemplator.core.reports import status
+from contemplator.core.text.lines import plural
+from contemplator.core.text.times import stamp
+from contemplator.engine.ingest import Intake
+from contemplator.formats.pi.reader import latest_session_file
 
 
 def ingest(
@@ -49,7 +50,7 @@ def ingest(
                 if stepwise:
                     _print_probes(session, "the last turn")
             say(session.render())
-            note(f"{path.name}: {plural(added, 'new entry', 'new entries')} in session {session.id}")
+            inform(f"{path.name}: {plural(added, 'new entry', 'new entries')} in session {session.id}")
             report(session)
 
 
@@ -109,9 +110,9 @@ def report(session: Session) -> None:
     for trouble in status.troubles(state):
         warn(trouble)
     if pending := state["probes"].get("pending"):
-        note(f"{plural(pending, 'probe')} for the agent: see `contemplator view {session.id} probes`.")
+        inform(f"{plural(pending, 'probe')} for the agent: see `contemplator view {session.id} probes`.")
     if state["roles"]["observer"]["state"] == "no model" and state["backlog"]["entries"]:
-        note("No model is set, so this is the digest. For a model's observations, add --model NAME.")
+        inform("No model is set, so this is the digest. For a model's observations, add --model NAME.")
 
 
 COMMANDS: Commands = [ingest, forget, reflect]

@@ -1,9 +1,9 @@
 """Moves idle streams to disk."""
 
-from contemplator_events.log import Log
+from contemplator.core.text.times import DAY_MS
+from contemplator_events.redis.log import Log
 
-DAY = 86_400_000
-LONGEST_PAUSE = 3600
+MAX_PAUSE_SECONDS = 3600
 
 
 def archive(log: Log, stream: str) -> bool:
@@ -16,9 +16,9 @@ def archive(log: Log, stream: str) -> bool:
 
 
 def archive_idle(log: Log, days: float) -> list[str]:
-    return [stream for stream in log.archive.idle(round(days * DAY)) if archive(log, stream)]
+    return [stream for stream in log.archive.idle(round(days * DAY_MS)) if archive(log, stream)]
 
 
 def pause(days: float) -> float:
     """The seconds between looks for idle streams."""
-    return min(max(days * DAY / 4000, 0.1), LONGEST_PAUSE)
+    return min(max(days * DAY_MS / 4000, 0.1), MAX_PAUSE_SECONDS)

@@ -7,18 +7,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from contemplator.backend import Backend
 from contemplator.operations import persistence
 from contemplator.operations.project_notes import erase_notes
 from contemplator.operations.redaction import drop_embeddings, opening, out_of_reach
 from contemplator.operations.rewrite import rewrite
+from contemplator.storage.backend import Backend
 from contemplator_events import codec
-from contemplator_events.conversation import EntryRecorded, SessionOpened
 from contemplator_events.erasure import REDACTED, reword
 from contemplator_events.errors import ArchiveMissing, UnreadableEvent
-from contemplator_events.log import Log
-from contemplator_events.records import Event
-from contemplator_events.results import Anchored, SettingsChanged
+from contemplator_events.redis.log import Log
+from contemplator_events.types.conversation import EntryRecorded, SessionOpened
+from contemplator_events.types.records import Event
+from contemplator_events.types.results import Anchored, SettingsChanged
 
 
 @dataclass

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from contemplator import clock
-from contemplator.backend import Backend
-from contemplator.streams import folded
-from contemplator.text.lines import to_datetime
+from contemplator.core.text.times import to_datetime
+from contemplator.storage.backend import Backend
+from contemplator.storage.kinds import folded
 from contemplator_events.errors import UnreadableEvent
-from contemplator_events.log import Log
-from contemplator_events.work import RetryRequested
+from contemplator_events.redis.log import Log
+from contemplator_events.types.work import RetryRequested
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,11 @@ def failed(log: Log, streams: Iterable[str]) -> Iterator[Failed]:
         next_tries = {job.role: to_datetime(job.at) for job in jobs}
         for role, last in state.work.errors.items():
             health = state.work.health[role]
-            if health.give_ups or health.aside or (health.attempts and role in next_tries):
+            if (
+                health.consecutive_failures
+                or health.deferred_inputs
+                or (health.attempts and role in next_tries)
+            ):
                 yield Failed(stream, role, last.kind, last.cause, to_datetime(last.at), next_tries.get(role))
 
 

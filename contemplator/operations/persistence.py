@@ -3,11 +3,11 @@
 import time
 from typing import Any
 
-from contemplator_events import drafts
 from contemplator_events.errors import Unavailable
-from contemplator_events.store import Store
+from contemplator_events.redis import drafts
+from contemplator_events.redis.store import Store
 
-LONGEST_SECONDS = 1800
+MAX_SAVE_SECONDS = 1800
 _BUSY = ("aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress")
 
 
@@ -36,7 +36,7 @@ def _save(store: Store, command: str, status: str) -> None:
 
 
 def _quiet(store: Store) -> dict[str, Any]:
-    deadline = time.monotonic() + LONGEST_SECONDS
+    deadline = time.monotonic() + MAX_SAVE_SECONDS
     while True:
         info: dict[str, Any] = store.run(lambda client: client.info("persistence"))
         if not any(map(info.get, _BUSY)):

@@ -4,14 +4,14 @@ import json
 from functools import partial
 from typing import Any
 
+from contemplator.core.project.ledger import ProjectLedger, apply
+from contemplator.core.project.notes import wording
 from contemplator.operations.rewrite import rewrite
-from contemplator.project.ledger import ProjectLedger, apply
-from contemplator.project.notes import wording
-from contemplator.projector import fold
+from contemplator.storage.projector import fold
 from contemplator_events.erasure import REDACTED
 from contemplator_events.ids import fingerprint
-from contemplator_events.log import Log
-from contemplator_events.project import NoteForgotten
+from contemplator_events.redis.log import Log
+from contemplator_events.types.project import NoteForgotten
 
 
 def erase_notes(log: Log, stream: str, session_id: str) -> bool:

@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from contemplator import config
-from contemplator.backend import Backend
-from contemplator.operations import forms, persistence
+from contemplator.operations import persistence, variants
 from contemplator.operations.rewrite import count_changes, rewrite
-from contemplator.project.place import locate
-from contemplator.search import embeddings
+from contemplator.storage import embeddings
+from contemplator.storage.backend import Backend
+from contemplator.workspace.repository import locate
 from contemplator_events import codec
-from contemplator_events.conversation import SessionOpened
 from contemplator_events.erasure import Eraser, Fingerprint
 from contemplator_events.errors import ArchiveMissing, UnreadableEvent
-from contemplator_events.log import Log
+from contemplator_events.redis.log import Log
+from contemplator_events.types.conversation import SessionOpened
 
 
 @dataclass
@@ -31,16 +31,16 @@ class Redaction:
 
 def redact(backend: Backend, text: str, *, dry_run: bool = False) -> Redaction:
     """It is safe to repeat, and a repeat finishes one that was interrupted."""
-    log, texts = backend.log, forms.of(text)
+    log, texts = backend.log, variants.of(text)
     pi_files = set((config.pi_agent_folder() / "sessions").rglob("*.jsonl"))
     pi_files.update(_pi_files(SessionOpened(at=0, cwd=".")))
     report = _survey(log, texts, pi_files)  # any refusal comes before the first change
-    needles = forms.in_files(texts)
+    needles = variants.in_files(texts)
     if not dry_run:
         log.eraser(*map(str.encode, texts))
         report = _survey(log, texts, pi_files)  # nothing can bring the text in after this one
         log.eraser(*map(str.encode, texts))
-        eraser, needles = _eraser(texts), forms.in_files(texts)
+        eraser, needles = _eraser(texts), variants.in_files(texts)
         for stream in report.streams:
             rewrite(log, stream, eraser.event)
         report.remaining += persistence.purge(backend.store)
@@ -87,7 +87,7 @@ def _survey(log: Log, texts: list[str], pi_files: set[Path]) -> Redaction:
             report.remaining.append(str(error))
             continue
         pi_files.update(_pi_files(opening(events)))
-        if pieces := forms.pieces(texts, events) - set(texts):
+        if pieces := variants.pieces(texts, events) - set(texts):
             texts += pieces
             eraser = _eraser(texts)
         if count := count_changes(stream, events, eraser.event):

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from contemplator import clock
-from contemplator.streams import folded
-from contemplator_events import codec, drafts
-from contemplator_events.conversation import TextRedacted
+from contemplator.storage.kinds import folded
+from contemplator_events import codec
 from contemplator_events.errors import BadInput, Unavailable, UnreadableEvent
-from contemplator_events.log import Log
+from contemplator_events.redis import drafts
+from contemplator_events.redis.log import Log
+from contemplator_events.types.conversation import TextRedacted
 
-MOST_ROUNDS = 200
+MAX_ROUNDS = 200
 
 Change = Callable[[bytes], bytes]
 
@@ -26,7 +27,7 @@ def count_changes(stream: str, events: list[bytes], change: Change) -> int:
 
 def rewrite(log: Log, stream: str, change: Change) -> None:
     """Appends may go on meanwhile: the copy catches up with them before it takes the stream's place."""
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         with drafts.Draft(log.store, stream) as draft:
             if _rewrite_into(draft, log, change):
                 return
@@ -36,7 +37,7 @@ def rewrite(log: Log, stream: str, change: Change) -> None:
 def _rewrite_into(draft: drafts.Draft, log: Log, change: Change) -> bool:
     page, first, misses = log.read(draft.stream), 0, 0
     epoch = page.epoch
-    while page.epoch == epoch and misses < MOST_ROUNDS:
+    while page.epoch == epoch and misses < MAX_ROUNDS:
         events = list(map(change, page.events))
         changed = [index for index, old in enumerate(page.events) if events[index] != old]
         if changed and not first:

@@ -5,15 +5,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from contemplator import clock
-from contemplator.entries import check_id
-from contemplator.streams import folded
-from contemplator_events import codec, drafts, exports
-from contemplator_events.conversation import TextRedacted
+from contemplator.core.intake.entries import check_id
+from contemplator.storage.kinds import folded
+from contemplator_events import codec, exports
 from contemplator_events.erasure import Eraser
 from contemplator_events.errors import BadInput, NotFound, Unavailable
 from contemplator_events.exports import Exported
-from contemplator_events.log import Log
-from contemplator_events.results import Anchored
+from contemplator_events.redis import drafts
+from contemplator_events.redis.log import Log
+from contemplator_events.types.conversation import TextRedacted
+from contemplator_events.types.results import Anchored
 
 ATTEMPTS = 3
 

@@ -4,14 +4,15 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from contemplator import probes, recall, render
-from contemplator.ledger.ledger import Ledger
+from contemplator.core.ledger import probes
+from contemplator.core.ledger.ledger import Ledger
+from contemplator.core.render import recall, render
+from contemplator.core.text import tokens
+from contemplator.core.text.lines import shorten
 from contemplator.replay.moment import spend_of
-from contemplator.text import tokens
-from contemplator.text.lines import brief
-from contemplator_events.work import JobFailed
+from contemplator_events.types.work import JobFailed
 
-MOST_LINES = 10
+MAX_LINES = 10
 LINE_CHARACTERS = 200
 
 
@@ -76,10 +77,10 @@ def _column(side: dict[str, Any]) -> dict[str, str]:
     return {
         "session": side["id"],
         **{
-            name: "unset" if value is None else brief(str(value), 60)
+            name: "unset" if value is None else shorten(str(value), 60)
             for name, value in side["settings"].items()
         },
-        "models called": brief(", ".join(side["models"]), 60) or "none",
+        "models called": shorten(", ".join(side["models"]), 60) or "none",
         **{name: f"{count:,}" for name, count in side["counts"].items()},
         "model calls": f"{spend['calls']:,}",
         "tokens in": f"{spend['input']:,}",
@@ -89,6 +90,6 @@ def _column(side: dict[str, Any]) -> dict[str, str]:
 
 
 def _listing(title: str, lines: list[str]) -> str:
-    shown = [brief(line, LINE_CHARACTERS) for line in lines[:MOST_LINES]]
-    more = [f"(and {len(lines) - MOST_LINES:,} more)"] * (len(lines) > MOST_LINES)
+    shown = [shorten(line, LINE_CHARACTERS) for line in lines[:MAX_LINES]]
+    more = [f"(and {len(lines) - MAX_LINES:,} more)"] * (len(lines) > MAX_LINES)
     return "\n  ".join([f"{title}: {len(lines):,}", *shown, *more]) if lines else ""

@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from contemplator import probes, recall, render
-from contemplator.ledger.branch import Branch
-from contemplator.ledger.ledger import Ledger
-from contemplator.ledger.pool import Line, place
-from contemplator.ledger.tree import Node
-from contemplator.ledger.work import Spend
+from contemplator.core.ledger import probes
+from contemplator.core.ledger.branch import Branch
+from contemplator.core.ledger.jobs import Spend
+from contemplator.core.ledger.ledger import Ledger
+from contemplator.core.ledger.pool import Line, sort_key
+from contemplator.core.ledger.tree import Node
+from contemplator.core.render import recall, render
+from contemplator.core.render.selection import show
+from contemplator.core.text.lines import plural, shorten
 from contemplator.replay import steps
 from contemplator.replay.source import Recording
-from contemplator.selection import show
-from contemplator.text.lines import brief, plural
 from contemplator_events.errors import NotFound
 
 LINE_CHARACTERS = 160
@@ -90,7 +91,7 @@ def diff(recording: Recording, old: int, new: int, leaf: str | None) -> dict[str
     before, after = (ledger.branch(_leaf(ledger, leaf)) for ledger in ledgers)
     was, now = _active(ledgers[0], before), _active(ledgers[1], after)
     rows = []
-    for line in sorted((was | now).values(), key=place):
+    for line in sorted((was | now).values(), key=sort_key):
         if line.id not in was:
             rows.append(_row(line, "active", (), 1))
         elif line.id not in now:
@@ -109,19 +110,19 @@ def diff(recording: Recording, old: int, new: int, leaf: str | None) -> dict[str
 def diff_text(data: dict[str, Any]) -> str:
     rows = [_row_text(row, None) for row in data["changes"]] or ["The same memories are active at both."]
     rows += [
-        f"◆ {probe.id} ({probe.state}): {brief(probe.text, LINE_CHARACTERS)}" for probe in data["probes"]
+        f"◆ {probe.id} ({probe.state}): {shorten(probe.text, LINE_CHARACTERS)}" for probe in data["probes"]
     ]
     return "\n".join([f"--- {totals_text(data['from'])}", f"+++ {totals_text(data['to'])}", *rows])
 
 
 def state_text(state: str, by: tuple[str, ...]) -> str:
     link = "with" if state == "withdrawn" else "by"
-    return f"{state} {link} {brief(', '.join(by), 70)}" if by else state
+    return f"{state} {link} {shorten(', '.join(by), 70)}" if by else state
 
 
 def _leaf(ledger: Ledger, name: str | None) -> Node | None:
     if name and name not in ledger.nodes:
-        raise NotFound(f"this session has no entry {brief(name, 60)!r} at position {ledger.position}")
+        raise NotFound(f"this session has no entry {shorten(name, 60)!r} at position {ledger.position}")
     return ledger.nodes[name] if name else ledger.leaf
 
 
@@ -137,7 +138,7 @@ def _row(line: Line, state: str, by: tuple[str, ...], sign: int) -> dict[str, An
 
 def _row_text(row: dict[str, Any], limit: int | None) -> str:
     mark = {"added": "+", "removed": "-", "stored": "·"}[row["change"]]
-    text = brief(row["line"], limit) if limit else row["line"]
+    text = shorten(row["line"], limit) if limit else row["line"]
     return f"{mark} {text}" + (
         "" if row["state"] == "active" else f"  ({state_text(row['state'], row['by'])})"
     )

@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from contemplator import views
-from contemplator.ledger.ledger import Ledger
-from contemplator.ledger.work import Run
+from contemplator.core.ledger.jobs import Run
+from contemplator.core.ledger.ledger import Ledger
+from contemplator.core.reports import views
+from contemplator.core.text.lines import clip, plural, shorten
+from contemplator.core.text.times import stamp, to_milliseconds
 from contemplator.replay.source import Recording
 from contemplator.replay.verify import redactions_of
-from contemplator.text.lines import brief, clip, plural, stamp, to_milliseconds
-from contemplator_events.opinion import ProbeRaised, SignalRaised
-from contemplator_events.results import Anchored
+from contemplator_events.types.opinion import ProbeRaised, SignalRaised
+from contemplator_events.types.results import Anchored
 
 REBUILD_SECONDS = 300
 MESSAGE_CHARACTERS = 1200
@@ -148,6 +149,6 @@ def _rebuilt(recording: Recording, run: Run) -> dict[str, Any]:
     if done.returncode:
         last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         return {
-            "fault": f"this release's {run.started.role} fails on those events ({brief(last_words, 200)})"
+            "fault": f"this release's {run.started.role} fails on those events ({shorten(last_words, 200)})"
         }
     return dict(json.loads(done.stdout.splitlines()[-1]))

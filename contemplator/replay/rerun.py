@@ -5,17 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from contemplator import clock, config
-from contemplator.entries import Entry
-from contemplator.ingest import turns
-from contemplator.ledger.ledger import Ledger
+from contemplator.api.session import Session
+from contemplator.core.intake.entries import Entry
+from contemplator.core.ledger.ledger import Ledger
+from contemplator.core.settings import ROLES, SessionSettings, Settings
+from contemplator.core.text.lines import shorten
+from contemplator.core.text.times import to_datetime
+from contemplator.engine.ingest import turns
 from contemplator.replay.source import Recording
-from contemplator.session import Session
-from contemplator.settings import ROLES, SessionSettings, Settings
-from contemplator.text.lines import brief, to_datetime
-from contemplator.writer import Item
-from contemplator_events.conversation import EntryRecorded, LeafMoved, MemoryRetracted, SessionOpened
+from contemplator.storage.writer import Item
 from contemplator_events.errors import BadInput
-from contemplator_events.results import SettingsChanged
+from contemplator_events.types.conversation import EntryRecorded, LeafMoved, MemoryRetracted, SessionOpened
+from contemplator_events.types.results import SettingsChanged
 
 # What would keep a newly chosen model from playing every role, or describes the old one.
 _WITH_THE_MODEL = {"passive", "fallback_models", "model_window", *(f"{role}_model" for role in ROLES)}
@@ -27,7 +28,7 @@ def choices(model: str | None, assignments: Sequence[str]) -> dict[str, Any]:
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not equals:
-            raise BadInput(f"--set takes NAME=VALUE, not {brief(assignment, 60)!r}")
+            raise BadInput(f"--set takes NAME=VALUE, not {shorten(assignment, 60)!r}")
         written[config.setting_name(name.strip())] = config.json_or_text(value)
     cleared = {name: None for name in SessionSettings.model_fields if written.get(name) == ""}
     problems: list[config.Problem] = []

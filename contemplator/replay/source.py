@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from contemplator.ledger.ledger import Ledger, apply
-from contemplator.projector import fold
-from contemplator.text.lines import brief, plural
+from contemplator.core.ledger.ledger import Ledger, apply
+from contemplator.core.text.lines import plural, shorten
+from contemplator.storage.projector import fold
 from contemplator_events import codec, exports
 from contemplator_events.errors import BadInput, NotFound, UnreadableEvent
-from contemplator_events.log import Log
-from contemplator_events.records import Event
+from contemplator_events.redis.log import Log
+from contemplator_events.types.records import Event
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def from_file(path: Path, name: str = "") -> Recording:
     if not sessions:
         raise BadInput(f"{path} holds no session")
     if not matches or (name and len(matches) > 1):
-        raise NotFound(f"{name!r} does not name one session of {path}: {brief(', '.join(sessions), 200)}")
+        raise NotFound(f"{name!r} does not name one session of {path}: {shorten(', '.join(sessions), 200)}")
     return Recording(matches[0], sessions[matches[0]], beside)
 
 

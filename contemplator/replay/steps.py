@@ -4,17 +4,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from contemplator import digest, recall
-from contemplator.ledger.branch import Branch
-from contemplator.ledger.ledger import Ledger
-from contemplator.ledger.pool import Line
-from contemplator.ledger.tree import whole_text
-from contemplator.render import open_threads
+from contemplator.core.ledger import digest
+from contemplator.core.ledger.branch import Branch
+from contemplator.core.ledger.ledger import Ledger
+from contemplator.core.ledger.pool import Line
+from contemplator.core.ledger.tree import whole_text
+from contemplator.core.render import recall
+from contemplator.core.render.render import open_threads
+from contemplator.core.text.lines import plural, shorten
 from contemplator.replay.source import Recording
-from contemplator.text.lines import brief, plural
-from contemplator_events import conversation as said
-from contemplator_events import opinion, results, work
-from contemplator_events.records import Event
+from contemplator_events.types import conversation as said
+from contemplator_events.types import opinion, results, work
+from contemplator_events.types.records import Event
 
 CAPTION_CHARACTERS = 110
 
@@ -69,7 +70,7 @@ def fate(ledger: Ledger, branch: Branch, line: Line) -> tuple[str, tuple[str, ..
 
 def caption(event: Event) -> str:
     """An event on one line."""
-    return brief(_caption(event), CAPTION_CHARACTERS)
+    return shorten(_caption(event), CAPTION_CHARACTERS)
 
 
 class _States:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from contemplator import render
-from contemplator.ledger.ledger import Ledger
+from contemplator.core.ledger.ledger import Ledger
+from contemplator.core.render import render
+from contemplator.core.text.lines import plural
 from contemplator.replay.source import Recording
-from contemplator.text.lines import plural
-from contemplator_events.conversation import CompactionRecorded
 from contemplator_events.errors import NotFound
+from contemplator_events.types.conversation import CompactionRecorded
 
 Outcome = Literal["verified", "mismatch", "redacted", "other renderer"]
 

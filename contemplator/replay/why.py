@@ -4,23 +4,24 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from contemplator import probes, ranges, recall, render
-from contemplator.ledger.branch import Branch
-from contemplator.ledger.ledger import Ledger
-from contemplator.ledger.pool import Line
-from contemplator.ledger.tree import CALL_DISTANCE, Node
-from contemplator.probes import Probe
-from contemplator.recall import Memory, Passage
+from contemplator.core.ledger import probes
+from contemplator.core.ledger.branch import Branch
+from contemplator.core.ledger.ledger import Ledger
+from contemplator.core.ledger.pool import Line
+from contemplator.core.ledger.probes import Probe
+from contemplator.core.ledger.tree import MAX_CALL_DISTANCE, Node
+from contemplator.core.render import ranges, recall, render
+from contemplator.core.render.recall import Memory, Passage
+from contemplator.core.reports.views import probe_text
+from contemplator.core.text.lines import clip, plural
 from contemplator.replay import origin, steps, verify
 from contemplator.replay.moment import state_text
 from contemplator.replay.origin import Origin
 from contemplator.replay.source import Recording
-from contemplator.text.lines import clip, plural
-from contemplator.views import probe_text
-from contemplator_events.opinion import ProbeDelivered, ProbeRaised
-from contemplator_events.results import ObservationsRecorded
+from contemplator_events.types.opinion import ProbeDelivered, ProbeRaised
+from contemplator_events.types.results import ObservationsRecorded
 
-MOST_SHOWN = 12  # of each list, unless all is asked for
+MAX_SHOWN = 12  # of each list, unless all is asked for
 TEXT_CHARACTERS = 600
 
 _RANGE_LINE = re.compile(r"^\[([0-9a-f]{12})\] .* more memor(?:y|ies), folded$", re.MULTILINE)
@@ -106,7 +107,7 @@ def explain(recording: Recording, written_id: str) -> Story:
 def as_text(story: Story, full: bool = False) -> str:
     def section(title: str, items: Iterable[object], more: int = 0) -> str:
         texts = [str(item) if full else clip(str(item), TEXT_CHARACTERS) for item in items]
-        shown = texts if full else texts[:MOST_SHOWN]
+        shown = texts if full else texts[:MAX_SHOWN]
         if left := more + len(texts) - len(shown):
             shown.append(f"(and {left:,} more)")
         return "\n  ".join([title, *(text.replace("\n", "\n    ") for text in shown)]) if shown else ""
@@ -184,7 +185,9 @@ def _of_entry(recording: Recording, ledger: Ledger, node: Node) -> Story:
     branch = ledger.through(node)
     if elsewhere:  # results are anchored below the entries that they cover, so look from the branch's end
         branch = ledger.branch(_latest_below(ledger, node))
-    answers = (near for near in branch.path[node.depth : node.depth + CALL_DISTANCE] if _answers(near, node))
+    answers = (
+        near for near in branch.path[node.depth : node.depth + MAX_CALL_DISTANCE] if _answers(near, node)
+    )
     names = [near.entry.digest for near in (node, *answers) if not near.entry.own]
     names += ledger.cited_by.get(node.id, ())
     for name in names:

@@ -13,10 +13,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from contemplator import config
+from contemplator.core.settings import Settings
 from contemplator.runtime import server
 from contemplator.runtime.home import Home, rotate
 from contemplator.runtime.locks import Lock
-from contemplator.settings import Settings
 from contemplator.version import VERSION
 from contemplator_events.errors import Unavailable
 from contemplator_events.ids import fingerprint
@@ -50,7 +50,7 @@ class Runtime:
         with self._guard, self._disk_errors():
             self.home.create()
             self._hold("clients")
-            keeper = [sys.executable, "-P", "-m", "contemplator.runtime.keeper", str(self.home.path)]
+            keeper = [sys.executable, "-P", "-m", "contemplator.operations.keeper", str(self.home.path)]
             idle = str(self.settings.idle_seconds)
             deadline, started = time.monotonic() + START_SECONDS, None
             while not server.answers(self.home):

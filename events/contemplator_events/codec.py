@@ -8,9 +8,9 @@ from typing import Annotated, Any, get_args
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from contemplator_events import conversation, opinion, project, results, work
 from contemplator_events.errors import UnreadableEvent
-from contemplator_events.records import Event
+from contemplator_events.types import conversation, opinion, project, results, work
+from contemplator_events.types.records import Event
 
 TYPES: dict[str, type[Event]] = {
     member.model_fields["type"].default: member

@@ -3,11 +3,12 @@
 import json
 from datetime import UTC, datetime, timedelta
 
-from contemplator import Entry, ToolCall, memories
-from contemplator.entries import record
-from contemplator.ledger.ledger import Ledger, apply
+from contemplator import Entry, ToolCall
+from contemplator.core.intake import memories
+from contemplator.core.intake.entries import record
+from contemplator.core.ledger.ledger import Ledger, apply
 from contemplator_events import codec
-from contemplator_events.results import ObservationsRecorded, SummariesRecorded
+from contemplator_events.types.results import ObservationsRecorded, SummariesRecorded
 
 START = datetime(2026, 1, 5, 9, 0, tzinfo=UTC)
 

@@ -8,12 +8,12 @@ import sys
 import threading
 
 from contemplator import config
-from contemplator.backend import Backend
-from contemplator.settings import ROLES
+from contemplator.core.settings import ROLES
+from contemplator.storage.backend import Backend
 from contemplator_events.errors import Error
-from contemplator_workers import logs
-from contemplator_workers.service import Service
-from contemplator_workers.supervisor import Supervisor, follow_supervisor
+from contemplator_workers.service import logs
+from contemplator_workers.service.service import Service
+from contemplator_workers.service.supervisor import Supervisor, follow_supervisor
 
 logger = logging.getLogger("contemplator.worker")
 
@@ -44,7 +44,7 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: (hurry if stopping.is_set() else stopping).set())
     if arguments.queue:
-        from contemplator_workers.embedded import serve  # needs Unix
+        from contemplator_workers.service.embedded import serve  # needs Unix
 
         return serve(settings, arguments.queue, arguments.lock, arguments.threads, stopping)
     return operate(Backend.open(settings), arguments, stopping, hurry)
@@ -58,7 +58,7 @@ def operate(
     if arguments.supervised:
         follow_supervisor(stopping)
     else:
-        from contemplator_workers import monitor
+        from contemplator_workers.service import monitor
 
         monitor.start(
             backend,

@@ -10,9 +10,9 @@ from contextlib import nullcontext
 from typing import Any
 
 from contemplator.replay.source import Recording
-from contemplator_workers import replies
 from contemplator_workers.agents import AGENTS
-from contemplator_workers.agents.agent import Brief
+from contemplator_workers.agents.agent import AgentInput
+from contemplator_workers.models import replies
 
 
 def rebuild(recording: Recording, run_id: str) -> dict[str, Any]:
@@ -20,10 +20,10 @@ def rebuild(recording: Recording, run_id: str) -> dict[str, Any]:
     run = recording.ledger().work.runs[run_id]
     started, ledger = run.started, recording.ledger(run.started.position)
     branch = ledger.current()
-    brief = Brief(
+    given = AgentInput(
         ledger, branch, ledger.settings(branch), started.window, started.at, lambda: nullcontext(ledger)
     )
-    agent = AGENTS[started.role](brief)
+    agent = AGENTS[started.role](given)
     turns, requests = list(agent.history), []
     for call in run.calls:
         turns += call.started.added

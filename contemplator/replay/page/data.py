@@ -4,19 +4,20 @@ from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
-from contemplator import digest, probes, views
-from contemplator.ledger.ledger import Ledger
-from contemplator.ledger.pool import Line, place
-from contemplator.ledger.tree import Node, whole_text
-from contemplator.ledger.work import Spend
+from contemplator.core.ledger import digest, probes
+from contemplator.core.ledger.jobs import Spend
+from contemplator.core.ledger.ledger import Ledger
+from contemplator.core.ledger.pool import Line, sort_key
+from contemplator.core.ledger.tree import Node, whole_text
+from contemplator.core.render.selection import label
+from contemplator.core.reports import views
+from contemplator.core.text.lines import clip, printable
 from contemplator.replay import steps
 from contemplator.replay.source import Recording
 from contemplator.replay.verify import verify
-from contemplator.selection import label
-from contemplator.text.lines import clip, printable
-from contemplator_events import opinion
-from contemplator_events.conversation import EntryRecorded
-from contemplator_events.work import CallFinished, CallStarted
+from contemplator_events.types import opinion
+from contemplator_events.types.conversation import EntryRecorded
+from contemplator_events.types.work import CallFinished, CallStarted
 
 TEXT_CHARACTERS = 20_000  # of an entry or a digest line; `recall` has the rest
 
@@ -65,7 +66,8 @@ def collect(recording: Recording) -> dict[str, Any]:
         "series": series,
         "entries": list(map(_entry, ledger.nodes.values())),
         "memories": [
-            _memory(line, lives[line.id], makers.get(line, "")) for line in sorted(lines.values(), key=place)
+            _memory(line, lives[line.id], makers.get(line, ""))
+            for line in sorted(lines.values(), key=sort_key)
         ],
         "opinions": _opinions(ledger, probe_lives),
         "runs": _runs(ledger),

@@ -6,18 +6,19 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from contemplator.ledger.branch import Branch
-from contemplator.ledger.ledger import Ledger
-from contemplator.settings import SessionSettings
-from contemplator.text.lines import clip
-from contemplator_events.records import Event, Message, Role, ToolCall, Usage
-from contemplator_workers import prompts, replies
-from contemplator_workers.failure import Failure
+from contemplator.core.ledger.branch import Branch
+from contemplator.core.ledger.ledger import Ledger
+from contemplator.core.settings import SessionSettings
+from contemplator.core.text.lines import clip
+from contemplator_events.types.records import Event, Message, Role, ToolCall, Usage
+from contemplator_workers import prompts
+from contemplator_workers.models import replies
+from contemplator_workers.models.failure import Failure
 from contemplator_workers.models.model import Request
 
-ASSUMED_WINDOW = 128_000
-MOST_OUTPUT = 16_000
-MOST_PROSE = 4000  # characters of an earlier reply that are worth sending back
+ASSUMED_WINDOW_TOKENS = 128_000
+MAX_OUTPUT_TOKENS = 16_000
+MAX_PROSE_CHARACTERS = 4000  # characters of an earlier reply that are worth sending back
 
 
 class Refused(Exception):
@@ -29,11 +30,11 @@ class Room:
 
     def share(self, parts: int, most: int) -> int:
         """That part of the model's window, up to a limit."""
-        return min((self.window or ASSUMED_WINDOW) // parts, most)
+        return min((self.window or ASSUMED_WINDOW_TOKENS) // parts, most)
 
 
 @dataclass(frozen=True)
-class Brief(Room):
+class AgentInput(Room):
     """All that a request is built from, so that the same log position gives the same request.
 
     `ledger` and `branch` may be used only while the agent is being built; its tools use `read`.
@@ -56,10 +57,10 @@ class Agent(ABC):
     corrections: ClassVar[int] = 1
     """How many faulty replies are answered before the run gives up."""
 
-    def __init__(self, brief: Room, **switches: bool | str) -> None:
+    def __init__(self, given: Room, **switches: bool | str) -> None:
         self.prompt = prompts.load(self.prompt_name or self.role, **switches)
         self.tools = self.prompt.tools
-        self.max_output = brief.share(4, MOST_OUTPUT)
+        self.max_output = given.share(4, MAX_OUTPUT_TOKENS)
         self.opening: list[str] = []
         self.closing: list[str] = []
         """Texts that come last in every request, after the turns so far."""
@@ -81,7 +82,7 @@ class Agent(ABC):
             [Message(role="user", text=text) for text in part] for part in (self.opening, self.closing)
         )
         turns = [
-            turn.model_copy(update={"text": clip(turn.text, MOST_PROSE)})
+            turn.model_copy(update={"text": clip(turn.text, MAX_PROSE_CHARACTERS)})
             if turn.role == "assistant"
             else turn
             for turn in turns

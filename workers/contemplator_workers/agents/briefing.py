@@ -3,51 +3,55 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from contemplator import probes
-from contemplator.ledger.pool import Line, Tier
-from contemplator.render import open_threads
-from contemplator.text.lines import plural, stamp
-from contemplator_workers.agents.agent import Brief
+from contemplator.core.ledger import probes
+from contemplator.core.ledger.pool import Line, Tier
+from contemplator.core.render.render import open_threads
+from contemplator.core.text.lines import plural
+from contemplator.core.text.times import stamp
+from contemplator_workers.agents.agent import AgentInput
 from contemplator_workers.agents.excerpts import Excerpt, related
 
-MOST_NEW = 8000  # tokens, as are the next four
-MOST_RULES = 4000
-MOST_REQUESTS = 400
-MOST_CONTEXT = 500
-MOST_FOLLOWING = 300
-MOST_HISTORY = 4  # runs
-MOST_LINES = 2000
-LONGEST_PAUSE = 300_000  # milliseconds between two entries that still count as active time
+MAX_NEW_TOKENS = 8000  # tokens, as are the next four
+MAX_RULE_TOKENS = 4000
+MAX_REQUEST_TOKENS = 400
+MAX_CONTEXT_TOKENS = 500
+MAX_FOLLOWING_TOKENS = 300
+MAX_EARLIER_RUNS = 4  # runs
+MAX_LINES = 2000
+MAX_ACTIVE_GAP_MS = 300_000  # milliseconds between two entries that still count as active time
 
 
-def briefing(brief: Brief, pause: int) -> tuple[str, tuple[str, ...], int]:
+def briefing(given: AgentInput, pause: int) -> tuple[str, tuple[str, ...], int]:
     """The text, the ids of the new memories in it, and their tokens."""
-    ledger, branch, opinion = brief.ledger, brief.branch, brief.branch.opinion
-    limit = min(brief.share(6, MOST_NEW), ledger.work.health["contemplator"].room or MOST_NEW)
+    ledger, branch, opinion = given.ledger, given.branch, given.branch.opinion
+    limit = min(
+        given.share(6, MAX_NEW_TOKENS), ledger.work.health["contemplator"].max_input_tokens or MAX_NEW_TOKENS
+    )
     excerpt = Excerpt()
 
     # Digest lines count as memory only where they stand in for good, or around a signal.
-    horizon = opinion.unheard[-1].depth if opinion.unheard else -1
-    fresh = reversed(opinion.sequence[max(opinion.seen, len(opinion.sequence) - MOST_LINES) :])
-    excerpt.take(reversed(opinion.unheard), limit // 4)
+    horizon = opinion.unhandled_signals[-1].depth if opinion.unhandled_signals else -1
+    fresh = reversed(opinion.sequence[max(opinion.seen, len(opinion.sequence) - MAX_LINES) :])
+    excerpt.take(reversed(opinion.unhandled_signals), limit // 4)
     excerpt.take(
         (line for line in fresh if line.id in branch.pool.lines or line.memory.kind == "review"), limit
     )
-    if opinion.unheard and not branch.covered[horizon]:
+    if opinion.unhandled_signals and not branch.covered[horizon]:
         excerpt.take(branch.pool.newest(stop=horizon + 1), limit // 4)
     new, size = list(excerpt.texts), excerpt.size
 
-    words = list(islice(branch.pool.newest([Tier.USER]), MOST_LINES))
+    words = list(islice(branch.pool.newest([Tier.USER]), MAX_LINES))
     excerpt.take(
-        (line for line in words if line.is_constraint and not line.is_digest), brief.share(10, MOST_RULES)
+        (line for line in words if line.is_constraint and not line.is_digest),
+        given.share(10, MAX_RULE_TOKENS),
     )
-    excerpt.take(reversed(words), MOST_REQUESTS // 2)  # the task, as it was first set
-    excerpt.take(words, MOST_REQUESTS)
+    excerpt.take(reversed(words), MAX_REQUEST_TOKENS // 2)  # the task, as it was first set
+    excerpt.take(words, MAX_REQUEST_TOKENS)
     from_user = list(excerpt.texts)[len(new) :]
 
-    history = list(_history(brief, excerpt))
-    excerpt.take(related(branch.pool.newest(digests=False), excerpt.text(new)), MOST_CONTEXT * 3 // 5)
-    excerpt.take(branch.pool.newest(digests=False), MOST_CONTEXT * 2 // 5)
+    history = list(_history(given, excerpt))
+    excerpt.take(related(branch.pool.newest(digests=False), excerpt.text(new)), MAX_CONTEXT_TOKENS * 3 // 5)
+    excerpt.take(branch.pool.newest(digests=False), MAX_CONTEXT_TOKENS * 2 // 5)
     sections = {
         "The user's rules and requests": excerpt.text(from_user),
         "Earlier memories (a part of them)": excerpt.text(list(excerpt.texts)[len(new) + len(from_user) :]),
@@ -56,17 +60,17 @@ def briefing(brief: Brief, pause: int) -> tuple[str, tuple[str, ...], int]:
         "Open threads": "\n".join(
             f"[{thread.id}] {thread.text}" for thread in open_threads(ledger, branch)[0]
         ),
-        "Activity since your last run (context, not proof)": _activity(brief),
+        "Activity since your last run (context, not proof)": _activity(given),
         "Cooldown": f"No probe can be sent for {plural(pause, 'more turn')}." if pause else "",
     }
     text = "\n\n".join(f"{title}:\n{body}" for title, body in sections.items() if body)
     return text, tuple(line.id for line in reversed(new)), size
 
 
-def _history(brief: Brief, excerpt: Excerpt) -> Iterator[str]:
-    ledger, branch, opinion = brief.ledger, brief.branch, brief.branch.opinion
+def _history(given: AgentInput, excerpt: Excerpt) -> Iterator[str]:
+    ledger, branch, opinion = given.ledger, given.branch, given.branch.opinion
     noted = (run for _, run in reversed(opinion.history[-100:]) if run.note and run.outcome != "stopped")
-    for run in reversed(list(islice(noted, MOST_HISTORY))):
+    for run in reversed(list(islice(noted, MAX_EARLIER_RUNS))):
         yield f"- {run.outcome}: {run.note}"
     for request in list(opinion.reviews.values())[-2:]:
         if not (outcome := ledger.reviewed.get(request.id)):
@@ -78,8 +82,8 @@ def _history(brief: Brief, excerpt: Excerpt) -> Iterator[str]:
         if not (arrival := opinion.delivered.get(probe.id)):
             yield f"Your last probe has not reached the agent ({probes.state_of(ledger, branch, probe)})."
             return
-        following = _first_after(brief, arrival.depth)
-        excerpt.take(following, MOST_FOLLOWING)
+        following = _first_after(given, arrival.depth)
+        excerpt.take(following, MAX_FOLLOWING_TOKENS)
         ids = (
             ", ".join(line.id for line in following if line in excerpt.texts)
             or "nothing that is recorded yet"
@@ -87,18 +91,18 @@ def _history(brief: Brief, excerpt: Excerpt) -> Iterator[str]:
         yield f"Your last probe reached the agent at {stamp(arrival.entry.at)[11:]}. What followed: {ids}."
 
 
-def _first_after(brief: Brief, depth: int) -> list[Line]:
-    return list(brief.branch.pool.newest(digests=False, start=depth + 1, stop=depth + 200))[:-7:-1]
+def _first_after(given: AgentInput, depth: int) -> list[Line]:
+    return list(given.branch.pool.newest(digests=False, start=depth + 1, stop=depth + 200))[:-7:-1]
 
 
-def _activity(brief: Brief) -> str:
-    history = brief.branch.opinion.history
-    nodes = brief.branch.path[history[-1][0].depth + 1 if history else 0 :]
+def _activity(given: AgentInput) -> str:
+    history = given.branch.opinion.history
+    nodes = given.branch.path[history[-1][0].depth + 1 if history else 0 :]
     replies = [node.entry for node in nodes if node.entry.role == "assistant"]
     gaps = (
         node.entry.at - node.parent.entry.at for node in nodes if node.parent and node.entry.role != "user"
     )
-    minutes = sum(min(max(gap, 0), LONGEST_PAUSE) for gap in gaps) // 60_000
+    minutes = sum(min(max(gap, 0), MAX_ACTIVE_GAP_MS) for gap in gaps) // 60_000
     return (
         f"{plural(len(replies), 'turn')}, {plural(sum(len(entry.calls) for entry in replies), 'tool call')}, "
         f"{plural(sum(entry.tokens for entry in replies), 'output token')}, {plural(minutes, 'active minute')}."

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from contemplator import memories
-from contemplator.project.files import pages
-from contemplator.text import tokens
-from contemplator.text.lines import brief as shorten
-from contemplator_events.project import ConsolidationRecorded, PageRecord
+from contemplator.core.intake import memories
+from contemplator.core.text import tokens
+from contemplator.core.text.lines import shorten
+from contemplator.workspace import pages
+from contemplator_events.types.project import ConsolidationRecorded, PageRecord
 from contemplator_workers.agents.agent import Agent, Refused
-from contemplator_workers.agents.dreamer import ProjectBrief, fitting_by_id
-from contemplator_workers.replies import field, ids_of, list_of, text_of
+from contemplator_workers.agents.dreamer import ProjectInput, fitting_by_id
+from contemplator_workers.models.replies import field, ids_of, list_of, text_of
 
-MOST_LISTED = 8000  # tokens
-MOST_SCENES = 12
+MAX_LISTED_TOKENS = 8000  # tokens
+MAX_SCENES = 12
 SCENE_CHARACTERS = 2000
 DOCTRINE_CHARACTERS = 1500
 
@@ -21,14 +21,17 @@ class Consolidator(Agent):
     role = "dreamer"
     prompt_name = "consolidator"
 
-    def __init__(self, brief: ProjectBrief) -> None:
-        super().__init__(brief)
-        ledger = brief.ledger
+    def __init__(self, given: ProjectInput) -> None:
+        super().__init__(given)
+        ledger = given.ledger
         workflows = ledger.undrafted_skills()
         ranked = sorted(
-            ledger.active.values(), key=lambda note: (note in workflows, note.score(brief.now)), reverse=True
+            ledger.active.values(), key=lambda note: (note in workflows, note.score(given.now)), reverse=True
         )
-        room = min(brief.share(4, MOST_LISTED), ledger.work.health[self.role].room or MOST_LISTED)
+        room = min(
+            given.share(4, MAX_LISTED_TOKENS),
+            ledger.work.health[self.role].max_input_tokens or MAX_LISTED_TOKENS,
+        )
         listed = fitting_by_id(((note.id, note.line()) for note in ranked), room)
         self._bases = {note_id: ledger.notes[note_id].record.basis for note_id in listed}
         self._workflows = [note.id for note in workflows if note.id in listed]
@@ -37,9 +40,11 @@ class Consolidator(Agent):
         }
         scenes = [page for page in ledger.pages.values() if page.kind == "scene"]
         sections = {
-            "Earlier scenes' titles": [f"- {page.title[:100]}" for page in scenes if not page.is_a_persons],
+            "Earlier scenes' titles": [
+                f"- {page.title[:100]}" for page in scenes if not page.is_user_written
+            ],
             "Scenes that the user keeps, and that need no other": [
-                f"- {page.name[:100]}" for page in scenes if page.is_a_persons
+                f"- {page.name[:100]}" for page in scenes if page.is_user_written
             ][:30],
             "Notes": list(listed.values()),
             "Recurring workflows": self._workflows,
@@ -48,14 +53,14 @@ class Consolidator(Agent):
             "\n\n".join("\n".join([f"{title}:", *lines]) for title, lines in sections.items() if lines)
         ]
         self.inputs, self.size = tuple(listed), tokens.count(self.opening[0])
-        self._theirs = {page.name for page in scenes if page.is_a_persons}
-        self._now, self._position = brief.now, ledger.position
+        self._theirs = {page.name for page in scenes if page.is_user_written}
+        self._now, self._position = given.now, ledger.position
         self._pages: list[PageRecord] = []
 
     def record_scenes(self, arguments: dict[str, Any]) -> str:
-        if (given := field(arguments, "scenes")) is None:
+        if (value := field(arguments, "scenes")) is None:
             raise Refused("The argument `scenes` is missing. It is a list, which may be empty.")
-        candidates = list_of(given)[:MOST_SCENES]
+        candidates = list_of(value)[:MAX_SCENES]
         scenes = {scene.name: scene for scene in map(self._scene, candidates) if scene}
         if candidates and not scenes:
             raise Refused(

@@ -2,36 +2,41 @@
 
 from typing import Any, get_args
 
-from contemplator import probes
-from contemplator.text.lines import brief as shorten
-from contemplator.text.lines import one_line
+from contemplator.core.ledger import probes
+from contemplator.core.text.lines import one_line, shorten
 from contemplator_events.ids import fingerprint
-from contemplator_events.opinion import ContemplationRecorded, Outcome, ProbeRaised, ReviewRequested, Scope
-from contemplator_events.records import Event
-from contemplator_workers.agents.agent import Brief, Refused
+from contemplator_events.types.opinion import (
+    ContemplationRecorded,
+    Outcome,
+    ProbeRaised,
+    ReviewRequested,
+    Scope,
+)
+from contemplator_events.types.records import Event
+from contemplator_workers.agents.agent import AgentInput, Refused
 from contemplator_workers.agents.briefing import briefing
 from contemplator_workers.agents.reading import ReadingAgent, entries_behind, standing_citations
-from contemplator_workers.replies import field, list_of, text_of
+from contemplator_workers.models.replies import field, list_of, text_of
 
 PROBE_CHARACTERS = 1500
 FIELD_CHARACTERS = 2000
 NOTE_CHARACTERS = 300
-MOST_OPEN_REVIEWS = 3
+MAX_OPEN_REVIEWS = 3
 
 
 class Contemplator(ReadingAgent):
     role = "contemplator"
     corrections = 2
 
-    def __init__(self, brief: Brief) -> None:
-        reviews = bool(brief.settings.models("reviewer"))
-        super().__init__(brief, most_read=12_000, reviewer=reviews)
+    def __init__(self, given: AgentInput) -> None:
+        reviews = bool(given.settings.models("reviewer"))
+        super().__init__(given, max_read_tokens=12_000, reviewer=reviews)
         self.tools = [tool for tool in self.tools if reviews or tool["name"] != "request_review"]
         self.max_output = min(self.max_output, 8000)
-        self._now = brief.now
-        self._pause = probes.cooldown_left(brief.branch, brief.settings)
-        self._through = brief.branch.opinion.sequence[-1].id
-        text, self.inputs, self.size = briefing(brief, self._pause)
+        self._now = given.now
+        self._pause = probes.cooldown_left(given.branch, given.settings)
+        self._through = given.branch.opinion.sequence[-1].id
+        text, self.inputs, self.size = briefing(given, self._pause)
         self.opening = [text]
         self._events: list[Event] = []
 
@@ -69,9 +74,9 @@ class Contemplator(ReadingAgent):
             evidence = entries_behind(ledger, cites)
             if probes.same_review(branch, evidence, concern):
                 return self._end("silence", f"Joined to an earlier review of the same: {concern}")
-            if len(probes.open_reviews(ledger, branch)) >= MOST_OPEN_REVIEWS:
+            if len(probes.open_reviews(ledger, branch)) >= MAX_OPEN_REVIEWS:
                 return self._end(
-                    "silence", f"Held back, as {MOST_OPEN_REVIEWS} reviews are waiting: {concern}"
+                    "silence", f"Held back, as {MAX_OPEN_REVIEWS} reviews are waiting: {concern}"
                 )
         request = ReviewRequested(
             anchor=self.leaf,

@@ -7,28 +7,29 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from contemplator import memories
-from contemplator.ledger.ledger import Ledger
-from contemplator.project import lookup, material, notes, promotions
-from contemplator.project.ledger import ProjectLedger
-from contemplator.project.material import Piece
-from contemplator.project.notes import Note
-from contemplator.text import tokens
-from contemplator.text.lines import clip_tokens, fitting, stamp
+from contemplator.core.intake import memories
+from contemplator.core.ledger.ledger import Ledger
+from contemplator.core.project import evidence, lookup, notes, promotions
+from contemplator.core.project.evidence import Piece
+from contemplator.core.project.ledger import ProjectLedger
+from contemplator.core.project.notes import Note
+from contemplator.core.text import tokens
+from contemplator.core.text.lines import clip_tokens, fitting
+from contemplator.core.text.times import stamp
 from contemplator_events.errors import BadInput, UnreadableEvent
-from contemplator_events.project import DreamRecorded, NoteRecord, Reinforcement, Trigger
+from contemplator_events.types.project import DreamRecorded, NoteRecord, Reinforcement, Trigger
 from contemplator_workers.agents.agent import Agent, Refused, Room
-from contemplator_workers.replies import field, ids_of, list_of, text_of
+from contemplator_workers.models.replies import field, ids_of, list_of, text_of
 
-MOST_OBSERVED = 12_000  # tokens, as are the next three
-MOST_KNOWN = 3000
-MOST_REMOVED = 400
-LONGEST_LINE = 300
-MOST_NOTES = 100
+MAX_OBSERVED_TOKENS = 12_000  # tokens, as are the next three
+MAX_KNOWN_TOKENS = 3000
+MAX_REMOVED_TOKENS = 400
+MAX_LINE_TOKENS = 300
+MAX_NOTES = 100
 
 
 @dataclass(frozen=True)
-class ProjectBrief(Room):
+class ProjectInput(Room):
     """Like `Brief`, for a project. `sessions` opens one of its sessions' ledgers."""
 
     ledger: ProjectLedger
@@ -40,25 +41,25 @@ class ProjectBrief(Room):
 def fitting_by_id(lines: Iterable[tuple[str, str]], room: int) -> dict[str, str]:
     """As many of the lines, by id, as there are tokens for."""
     by_id = dict(lines)
-    return dict(zip(by_id, fitting(by_id.values(), room, LONGEST_LINE), strict=False))
+    return dict(zip(by_id, fitting(by_id.values(), room, MAX_LINE_TOKENS), strict=False))
 
 
 class Dreamer(Agent):
     role = "dreamer"
 
-    def __init__(self, brief: ProjectBrief) -> None:
-        ledger, mode = brief.ledger, brief.ledger.settings.note_mode
-        super().__init__(brief, mode=mode)
+    def __init__(self, given: ProjectInput) -> None:
+        ledger, mode = given.ledger, given.ledger.settings.note_mode
+        super().__init__(given, mode=mode)
         self._categories = [
             name for name in notes.DECAY_DAYS if (name in notes.CHAT_CATEGORIES) == (mode == "chat")
         ]
         self._pieces: dict[str, Piece] = {}
-        self._record = self._read(brief)
+        self._record = self._read(given)
         self.inputs = tuple(piece.reference for piece in self._pieces.values())
         self.done = not self._pieces
         observed = "\n".join(self._lines)
 
-        active = sorted(ledger.active.values(), key=lambda note: note.score(brief.now), reverse=True)
+        active = sorted(ledger.active.values(), key=lambda note: note.score(given.now), reverse=True)
         near = [
             active[number] for number in lookup.rank([note.record.text for note in active], observed, None)
         ]
@@ -67,11 +68,11 @@ class Dreamer(Agent):
         listed = {
             note.id: note.line() + " (protected)" * (note.id in self._protected) for note in (*near, *active)
         }
-        known = fitting_by_id(listed.items(), brief.share(8, MOST_KNOWN))
+        known = fitting_by_id(listed.items(), given.share(8, MAX_KNOWN_TOKENS))
         self._known = {note_id: ledger.notes[note_id] for note_id in known}
         gone = (note for note in reversed(ledger.notes.values()) if note.state == "forgotten")
         removed = fitting_by_id(
-            ((note.id, f"- {note.record.text}") for note in gone), brief.share(30, MOST_REMOVED)
+            ((note.id, f"- {note.record.text}") for note in gone), given.share(30, MAX_REMOVED_TOKENS)
         )
         sections = {"Known notes": known.values() or ["(none)"], "Removed by the user": removed.values()}
         self.opening = [
@@ -82,9 +83,9 @@ class Dreamer(Agent):
         self._reinforced: list[Reinforcement] = []
 
     def record_notes(self, arguments: dict[str, Any]) -> str:
-        if (given := field(arguments, "notes")) is None:
+        if (value := field(arguments, "notes")) is None:
             raise Refused("The argument `notes` is missing. It is a list, which may be empty.")
-        candidates, faults = list_of(given)[:MOST_NOTES], []
+        candidates, faults = list_of(value)[:MAX_NOTES], []
         for number, candidate in enumerate(candidates, 1):
             try:
                 self._take(candidate)
@@ -102,25 +103,28 @@ class Dreamer(Agent):
             )
         ]
 
-    def _read(self, brief: ProjectBrief) -> DreamRecorded:
+    def _read(self, given: ProjectInput) -> DreamRecorded:
         """Takes the latest sessions that have something to read, each from its watermark on."""
-        ledger, examined = brief.ledger, []
+        ledger, examined = given.ledger, []
         watermarks: dict[str, int] = {}
-        room = min(brief.share(4, MOST_OBSERVED), ledger.work.health[self.role].room or MOST_OBSERVED)
+        room = min(
+            given.share(4, MAX_OBSERVED_TOKENS),
+            ledger.work.health[self.role].max_input_tokens or MAX_OBSERVED_TOKENS,
+        )
         self._lines: list[str] = []
         waiting = [session for session in reversed(ledger.offered) if session in ledger.pending]
         for session in waiting[: 10 * ledger.settings.dream_max_sessions]:
             if len(watermarks) == ledger.settings.dream_max_sessions or self.size >= room:
                 break
             try:
-                with brief.sessions(session) as theirs:
-                    pieces = material.unread(
+                with given.sessions(session) as theirs:
+                    pieces = evidence.unread(
                         session, theirs, ledger.watermarks.get(session, 0), ledger.forgotten
                     )
                     end = theirs.position
             except UnreadableEvent:
                 pieces = []
-            if material.is_trivial(pieces):
+            if evidence.is_trivial(pieces):
                 examined.append(session)  # its watermark stays, since it may yet grow
             elif stop := self._take_pieces(pieces, room):
                 watermarks[session] = stop
@@ -128,7 +132,7 @@ class Dreamer(Agent):
                 watermarks[session] = end
                 examined.append(session)
         return DreamRecorded(
-            at=brief.now, position=ledger.position, watermarks=watermarks, examined=tuple(examined)
+            at=given.now, position=ledger.position, watermarks=watermarks, examined=tuple(examined)
         )
 
     def _take_pieces(self, pieces: list[Piece], room: int) -> int | None:
@@ -142,7 +146,7 @@ class Dreamer(Agent):
             if piece.line.id not in self._pieces and (self.size < room * 3 // 2 or piece.is_standing):
                 self._pieces[piece.line.id] = piece
                 self._lines.append(
-                    clip_tokens(f"[{piece.line.id}] {piece.basis}: {piece.line.memory.text}", LONGEST_LINE)
+                    clip_tokens(f"[{piece.line.id}] {piece.basis}: {piece.line.memory.text}", MAX_LINE_TOKENS)
                 )
                 self.size += tokens.count(self._lines[-1])
         return None
@@ -200,11 +204,11 @@ def _evidence(pieces: list[Piece]) -> dict[str, Any]:
     }
 
 
-def _trigger(given: Any) -> Trigger | None:
+def _trigger(value: Any) -> Trigger | None:
     """A note is worth keeping even where its trigger is not."""
     try:
         trigger = Trigger.model_validate(
-            {name: field(given, name) for name in Trigger.model_fields if field(given, name)}
+            {name: field(value, name) for name in Trigger.model_fields if field(value, name)}
         )
     except ValidationError:
         return None

@@ -4,20 +4,20 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
-from contemplator.ledger.pool import Line, place
-from contemplator.selection import show
-from contemplator.text import tokens
-from contemplator.text.lines import clip_tokens
+from contemplator.core.ledger.pool import Line, sort_key
+from contemplator.core.render.selection import show
+from contemplator.core.text import tokens
+from contemplator.core.text.lines import clip_tokens
 
-LONGEST_LINE = 200  # tokens
-MOST_COMPARED = 1000
+MAX_LINE_TOKENS = 200  # tokens
+MAX_COMPARED = 1000
 _RARE_WORD = re.compile(r"\w[\w./-]{4,60}\w")
 
 
 class Excerpt:
     """Lines gathered from several sources, each with its own budget, and shown once in time order."""
 
-    def __init__(self, longest: int = LONGEST_LINE) -> None:
+    def __init__(self, longest: int = MAX_LINE_TOKENS) -> None:
         self.texts: dict[Line, str] = {}
         self.size = 0
         self._longest = longest
@@ -35,7 +35,7 @@ class Excerpt:
 
     def text(self, lines: Iterable[Line] | None = None) -> str:
         return "\n".join(
-            self.texts[line] for line in sorted(self.texts if lines is None else lines, key=place)
+            self.texts[line] for line in sorted(self.texts if lines is None else lines, key=sort_key)
         )
 
 
@@ -43,11 +43,11 @@ def related(lines: Iterable[Line], text: str) -> list[Line]:
     """Those of the newest lines that share the rarest words with a text, the closest first."""
     wanted = set(_RARE_WORD.findall(text.lower()))
     holders: dict[str, list[Line]] = {}
-    for line in islice(lines, MOST_COMPARED):
+    for line in islice(lines, MAX_COMPARED):
         for word in wanted.intersection(_RARE_WORD.findall(line.memory.text[:2000].lower())):
             holders.setdefault(word, []).append(line)
     scores: dict[Line, int] = {}
     for sharing in holders.values():
         for line in sharing:
-            scores[line] = scores.get(line, 0) + MOST_COMPARED // len(sharing)
-    return sorted(scores, key=lambda line: (scores[line], line.place), reverse=True)
+            scores[line] = scores.get(line, 0) + MAX_COMPARED // len(sharing)
+    return sorted(scores, key=lambda line: (scores[line], line.sort_key), reverse=True)

@@ -4,23 +4,24 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from contemplator import digest, memories
-from contemplator.due import entries_to_observe
-from contemplator.ledger.pool import Line, Tier
-from contemplator.ledger.tree import Node
-from contemplator.render import open_threads
-from contemplator.text import tokens
-from contemplator.text.lines import brief as shorten
-from contemplator_events.records import MemoryRecord, Relevance, Retention
-from contemplator_events.results import ObservationsRecorded
-from contemplator_workers.agents.agent import Agent, Brief, Refused
+from contemplator.core.due import entries_to_observe
+from contemplator.core.intake import memories
+from contemplator.core.ledger import digest
+from contemplator.core.ledger.pool import Line, Tier
+from contemplator.core.ledger.tree import Node
+from contemplator.core.render.render import open_threads
+from contemplator.core.text import tokens
+from contemplator.core.text.lines import shorten
+from contemplator_events.types.records import MemoryRecord, Relevance, Retention
+from contemplator_events.types.results import ObservationsRecorded
+from contemplator_workers.agents.agent import Agent, AgentInput, Refused
 from contemplator_workers.agents.excerpts import Excerpt, related
-from contemplator_workers.replies import field, ids_of, list_of, text_of
+from contemplator_workers.models.replies import field, ids_of, list_of, text_of
 
-MOST_CHUNK = 60_000  # tokens
-MOST_EARLIER = 1200
-MOST_OBSERVATIONS = 1000
-MOST_THREADS = 8
+MAX_CHUNK_TOKENS = 60_000  # tokens
+MAX_EARLIER_TOKENS = 1200
+MAX_OBSERVATIONS = 1000
+MAX_THREADS = 8
 THREAD_CHARACTERS = 300
 
 _BRACKETED = re.compile(r"\[([^\s\[\]]{1,200})\]")
@@ -30,22 +31,24 @@ _ID_LIST = re.compile(r"\s?\[([^\[\]]{1,400})\]")
 class Observer(Agent):
     role = "observer"
 
-    def __init__(self, brief: Brief) -> None:
-        super().__init__(brief)
-        limit = brief.settings.observer_chunk_max_tokens or (
-            brief.share(5, MOST_CHUNK) if brief.window else MOST_CHUNK
+    def __init__(self, given: AgentInput) -> None:
+        super().__init__(given)
+        limit = given.settings.observer_chunk_max_tokens or (
+            given.share(5, MAX_CHUNK_TOKENS) if given.window else MAX_CHUNK_TOKENS
         )
-        limit = min(limit, brief.window // 2 or limit, brief.ledger.work.health[self.role].room or limit)
+        limit = min(
+            limit, given.window // 2 or limit, given.ledger.work.health[self.role].max_input_tokens or limit
+        )
         self._chunk: list[Node] = []
         self._shown: dict[str, Node] = {}
         self._kept: set[str] = set()
         self._mentioned: set[str] = set()
-        sources = "\n".join(self._take_chunk(brief, limit))
+        sources = "\n".join(self._take_chunk(given, limit))
         self.inputs = tuple(node.id for node in self._chunk)
         self._earlier: dict[str, MemoryRecord] = {}
         self._threads_before: dict[str, MemoryRecord] = {}
         self.opening = [
-            self._earlier_memory(brief, sources, brief.share(12, min(MOST_EARLIER, max(limit, 300))))
+            self._earlier_memory(given, sources, given.share(12, min(MAX_EARLIER_TOKENS, max(limit, 300))))
         ]
         self.closing = [f"New entries:\n{sources}"]
         self.done = not self._shown
@@ -54,19 +57,19 @@ class Observer(Agent):
         self._next_action: tuple[MemoryRecord, ...] | None = None
 
     def record_observations(self, arguments: dict[str, Any]) -> str:
-        if (given := field(arguments, "observations")) is None:
+        if (value := field(arguments, "observations")) is None:
             raise Refused("The argument `observations` is missing. It is a list, which may be empty.")
-        candidates, faults = list_of(given), []
-        for number, candidate in enumerate(candidates[:MOST_OBSERVATIONS], 1):
+        candidates, faults = list_of(value), []
+        for number, candidate in enumerate(candidates[:MAX_OBSERVATIONS], 1):
             try:
                 observation = self._observation(candidate)
                 self._observations.setdefault(observation.id, observation)
             except Refused as fault:
                 faults.append(f"observation {number} {fault}")
-        if faults and len(faults) == len(candidates[:MOST_OBSERVATIONS]):
+        if faults and len(faults) == len(candidates[:MAX_OBSERVATIONS]):
             raise Refused(f"Nothing was stored: {'; '.join(faults[:5])}.")
         if (threads := field(arguments, "openThreads")) is not None:
-            self._threads = self._thread_list(list_of(threads)[:MOST_THREADS])
+            self._threads = self._thread_list(list_of(threads)[:MAX_THREADS])
         if (action := field(arguments, "nextAction")) is not None:
             self._next_action = self._thread_list(list_of(action)[:1])
         self.done = True
@@ -88,15 +91,15 @@ class Observer(Agent):
         )
         return [event]
 
-    def _take_chunk(self, brief: Brief, limit: int) -> Iterator[str]:
-        ledger = brief.ledger
+    def _take_chunk(self, given: AgentInput, limit: int) -> Iterator[str]:
+        ledger = given.ledger
 
         def unbracket(match: re.Match[str]) -> str:
             looks_like_id = match[1] in ledger.nodes or re.fullmatch(r"[0-9a-f]{8}|[0-9a-f]{12}", match[1])
             return f"({match[1]})" if looks_like_id else match[0]
 
         source_tokens = 0
-        for node in entries_to_observe(ledger, brief.branch, brief.now):
+        for node in entries_to_observe(ledger, given.branch, given.now):
             if not node.entry.own and node.entry.digest not in ledger.retracted:
                 text, cut = digest.source(node, max(limit, 50))
                 line = f"[{node.id}] {_BRACKETED.sub(unbracket, text)}"
@@ -114,9 +117,9 @@ class Observer(Agent):
                 yield line
             self._chunk.append(node)
 
-    def _earlier_memory(self, brief: Brief, sources: str, budget: int) -> str:
+    def _earlier_memory(self, given: AgentInput, sources: str, budget: int) -> str:
         """Only what is anchored at or before the chunk's end, since the result will be anchored there."""
-        branch, first, last = brief.branch, self._chunk[0].depth, self._chunk[-1].depth
+        branch, first, last = given.branch, self._chunk[0].depth, self._chunk[-1].depth
 
         def earlier(*tiers: Tier) -> Iterator[Line]:
             lines = branch.pool.newest(tiers or Tier, stop=first)
@@ -128,11 +131,11 @@ class Observer(Agent):
         excerpt.take(related(earlier(), sources), budget - excerpt.size)
         self._earlier = {line.id: line.memory for line in excerpt.texts}
         if branch.threads and branch.threads.depth <= last:
-            self._threads_before = {thread.id: thread for thread in open_threads(brief.ledger, branch)[0]}
+            self._threads_before = {thread.id: thread for thread in open_threads(given.ledger, branch)[0]}
         threads = "\n".join(f"[{thread.id}] {thread.text}" for thread in self._threads_before.values())
         text = f"Earlier memory (a part of it):\n{excerpt.text() or '(none)'}\n\nOpen threads:\n{threads or '(none)'}"
         return _BRACKETED.sub(
-            lambda match: f"({match[1]})" if match[1] in brief.ledger.nodes else match[0], text
+            lambda match: f"({match[1]})" if match[1] in given.ledger.nodes else match[0], text
         )
 
     def _observation(self, candidate: Any) -> MemoryRecord:

@@ -1,11 +1,11 @@
 """With no model to think it over, a signal becomes one plain, cited question."""
 
-from contemplator import probes
-from contemplator.ledger.branch import Branch
-from contemplator.ledger.ledger import Ledger
+from contemplator.core.ledger import probes
+from contemplator.core.ledger.branch import Branch
+from contemplator.core.ledger.ledger import Ledger
 from contemplator_events.ids import fingerprint
-from contemplator_events.opinion import ContemplationRecorded, ProbeRaised
-from contemplator_events.records import Event
+from contemplator_events.types.opinion import ContemplationRecorded, ProbeRaised
+from contemplator_events.types.records import Event
 
 QUESTIONS = {
     "repeat": "What would have to change for the result to differ, and has it changed?",
@@ -16,7 +16,7 @@ QUESTIONS = {
 
 
 def plain_question(ledger: Ledger, branch: Branch, now: int) -> list[Event]:
-    leaf, line = branch.path[-1].id, branch.opinion.unheard[-1]
+    leaf, line = branch.path[-1].id, branch.opinion.unhandled_signals[-1]
     signal = line.memory
     record = ContemplationRecorded(
         anchor=leaf, at=now, through=branch.opinion.sequence[-1].id, outcome="silence"

@@ -5,31 +5,33 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from contemplator import lookups, memories, probes
-from contemplator.ledger.branch import Branch
-from contemplator.ledger.ledger import Ledger
-from contemplator.recall import describe, evidence, recall
-from contemplator.search.session import search_memories
-from contemplator.text import tokens
-from contemplator.text.lines import clip_tokens
+from contemplator.core.intake import memories
+from contemplator.core.ledger import probes
+from contemplator.core.ledger.branch import Branch
+from contemplator.core.ledger.ledger import Ledger
+from contemplator.core.render.recall import describe, evidence, recall
+from contemplator.core.search import hits as lookups
+from contemplator.core.search.session import search_memories
+from contemplator.core.text import tokens
+from contemplator.core.text.lines import clip_tokens
 from contemplator_events.errors import NotFound
 from contemplator_events.ids import MEMORY_ID
-from contemplator_workers.agents.agent import Agent, Brief, Refused
-from contemplator_workers.replies import field, text_of
+from contemplator_workers.agents.agent import Agent, AgentInput, Refused
+from contemplator_workers.models.replies import field, text_of
 
-MOST_EVIDENCE = 300  # entries
+MAX_EVIDENCE_ENTRIES = 300  # entries
 _BRACKETED_ID = re.compile(r"\[([0-9a-f]{8,40})\]", re.IGNORECASE)
 
 
 class ReadingAgent(Agent):
-    def __init__(self, brief: Brief, most_read: int, **switches: bool | str) -> None:
+    def __init__(self, given: AgentInput, max_read_tokens: int, **switches: bool | str) -> None:
         """`most_read` is the tokens that all its look-ups together may return."""
-        super().__init__(brief, **switches)
-        self.leaf = self.deepest = brief.branch.path[-1].id
+        super().__init__(given, **switches)
+        self.leaf = self.deepest = given.branch.path[-1].id
         """`deepest` is the last entry that a look-up could have seen."""
-        self.unread = brief.share(3, most_read)
-        self._one_answer = brief.share(16, 3000)
-        self._read = brief.read
+        self.unread = given.share(3, max_read_tokens)
+        self._one_answer = given.share(16, 3000)
+        self._read = given.read
 
     def search_memories(self, arguments: dict[str, Any]) -> str:
         query, limit = text_of(arguments, "query"), lookups.result_limit(field(arguments, "limit"))
@@ -98,4 +100,4 @@ def standing_citations(ledger: Ledger, branch: Branch, text: str) -> tuple[str, 
 
 def entries_behind(ledger: Ledger, cites: tuple[str, ...]) -> tuple[str, ...]:
     nodes = {node for line in map(ledger.line, cites) if line for node in evidence(ledger, line)}
-    return tuple(node.id for node in sorted(nodes, key=lambda node: node.position)[-MOST_EVIDENCE:])
+    return tuple(node.id for node in sorted(nodes, key=lambda node: node.position)[-MAX_EVIDENCE_ENTRIES:])

@@ -6,52 +6,53 @@ from typing import Any
 
 import re2
 
-from contemplator import lookups, memories, probes
-from contemplator.ledger.pool import Tier
-from contemplator.ledger.tree import whole_text
-from contemplator.recall import bare_id, passage
-from contemplator.text import tokens
-from contemplator.text.lines import brief as shorten
-from contemplator.text.lines import clip, one_line
+from contemplator.core.intake import memories
+from contemplator.core.ledger import probes
+from contemplator.core.ledger.pool import Tier
+from contemplator.core.ledger.tree import whole_text
+from contemplator.core.render.recall import bare_id, passage
+from contemplator.core.search import hits as lookups
+from contemplator.core.text import tokens
+from contemplator.core.text.lines import clip, one_line, shorten
 from contemplator_events.ids import fingerprint
-from contemplator_events.opinion import ProbeRaised, ReviewConcluded
-from contemplator_events.records import Event, Usage
-from contemplator_workers import replies
-from contemplator_workers.agents.agent import Brief, Refused
+from contemplator_events.types.opinion import ProbeRaised, ReviewConcluded
+from contemplator_events.types.records import Event, Usage
+from contemplator_workers.agents.agent import AgentInput, Refused
 from contemplator_workers.agents.excerpts import Excerpt
 from contemplator_workers.agents.reading import ReadingAgent, checked_citations
-from contemplator_workers.replies import field, list_of, text_of
+from contemplator_workers.models import replies
+from contemplator_workers.models.replies import field, list_of, text_of
 
 FIELD_CHARACTERS = 1900  # so that all of a proposal fits one memory
-MOST_CONTEXT_ENTRIES = 10
-MOST_REPLY = 8000  # tokens
-LEAST_REPLY = 100
+MAX_CONTEXT_ENTRIES = 10
+MAX_REPLY_TOKENS = 8000  # tokens
+MIN_REPLY_TOKENS = 100
 
 
 class Reviewer(ReadingAgent):
     role = "reviewer"
     corrections = 4
 
-    def __init__(self, brief: Brief) -> None:
-        ledger, branch = brief.ledger, brief.branch
+    def __init__(self, given: AgentInput) -> None:
+        ledger, branch = given.ledger, given.branch
         self._request = request = probes.open_reviews(ledger, branch)[0]
-        super().__init__(brief, most_read=40_000, scope=request.scope)
+        super().__init__(given, max_read_tokens=40_000, scope=request.scope)
         self._submit = f"submit_{request.scope}_proposal"
         self.tools = [
             tool for tool in self.tools if tool["name"] == self._submit or "submit" not in tool["name"]
         ]
         self.inputs = (request.id,)
-        self._now = brief.now
-        self._output_left = brief.settings.reviewer_output_budget_tokens
-        self.max_output = min(self.max_output, MOST_REPLY, self._output_left)
+        self._now = given.now
+        self._output_left = given.settings.reviewer_output_budget_tokens
+        self.max_output = min(self.max_output, MAX_REPLY_TOKENS, self._output_left)
         self._events: list[Event] = []
-        self._resume(brief)
+        self._resume(given)
 
         excerpt = Excerpt()
-        excerpt.take(filter(None, map(ledger.line, request.cites)), brief.share(10, 3000))
+        excerpt.take(filter(None, map(ledger.line, request.cites)), given.share(10, 3000))
         cited = list(excerpt.texts)
         excerpt.take(
-            (line for line in branch.pool.newest([Tier.USER]) if line.is_constraint), brief.share(16, 1500)
+            (line for line in branch.pool.newest([Tier.USER]) if line.is_constraint), given.share(16, 1500)
         )
         sections = {
             "Concern": request.concern,
@@ -60,7 +61,7 @@ class Reviewer(ReadingAgent):
             "Constraints": request.constraints,
             "The cited memories": excerpt.text(cited),
             "The user's rules": excerpt.text(list(excerpt.texts)[len(cited) :]),
-            "Turns": f"You have {brief.settings.agent_max_turns}, the last of them for the outcome.",
+            "Turns": f"You have {given.settings.agent_max_turns}, the last of them for the outcome.",
         }
         self.opening = ["\n\n".join(f"{title}:\n{body}" for title, body in sections.items() if body)]
 
@@ -83,9 +84,7 @@ class Reviewer(ReadingAgent):
 
     def read_chat_history(self, arguments: dict[str, Any]) -> str:
         before, after = (
-            min(max(given, 0), MOST_CONTEXT_ENTRIES)
-            if isinstance(given := field(arguments, name), int)
-            else 1
+            min(max(value, 0), MAX_CONTEXT_ENTRIES) if isinstance(value := field(arguments, name), int) else 1
             for name in ("context_before", "context_after")
         )
         with self.looking() as (ledger, branch):
@@ -142,7 +141,7 @@ class Reviewer(ReadingAgent):
     def charge(self, usage: Usage) -> None:
         self._output_left -= usage.output
         self.max_output = min(self.max_output, self._output_left)
-        if self._output_left < LEAST_REPLY:
+        if self._output_left < MIN_REPLY_TOKENS:
             self.exhausted = "its output budget was spent"
 
     def give_up(self, reason: str) -> None:
@@ -158,9 +157,9 @@ class Reviewer(ReadingAgent):
         self._events, self.done = [concluded, *notices], True
         return "Recorded."
 
-    def _resume(self, brief: Brief) -> None:
+    def _resume(self, given: AgentInput) -> None:
         """Take up the transcript and the spend of earlier attempts at this review."""
-        runs = (run for run in brief.ledger.work.runs.values() if run.started.inputs == self.inputs)
+        runs = (run for run in given.ledger.work.runs.values() if run.started.inputs == self.inputs)
         for call in (call for run in runs for call in run.calls):
             self.history += call.started.added
             self.unread -= sum(tokens.count(message.text) for message in call.started.added)

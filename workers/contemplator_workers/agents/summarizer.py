@@ -3,20 +3,20 @@
 import re
 from typing import Any, get_args
 
-from contemplator import memories
-from contemplator.due import old_pool, summarizable
-from contemplator.ledger.pool import Line
-from contemplator.text import tokens
-from contemplator.text.lines import one_line
+from contemplator.core.due import old_pool, summarizable
+from contemplator.core.intake import memories
+from contemplator.core.ledger.pool import Line
+from contemplator.core.text import tokens
+from contemplator.core.text.lines import one_line
 from contemplator_events.ids import MEMORY_ID
-from contemplator_events.records import MemoryRecord, Relevance
-from contemplator_events.results import SummariesRecorded
-from contemplator_workers.agents.agent import Agent, Brief, Refused
+from contemplator_events.types.records import MemoryRecord, Relevance
+from contemplator_events.types.results import SummariesRecorded
+from contemplator_workers.agents.agent import Agent, AgentInput, Refused
 from contemplator_workers.agents.excerpts import Excerpt
-from contemplator_workers.replies import field, ids_of, list_of, text_of
+from contemplator_workers.models.replies import field, ids_of, list_of, text_of
 
-LARGEST_SHARE = 0.8
-MOST_SUMMARIES = 500
+MAX_SIZE_RATIO = 0.8
+MAX_SUMMARIES = 500
 
 _CITATION = re.compile(rf"\s*\[\s*{MEMORY_ID}(?:[\s,;]+{MEMORY_ID})*\s*\]", re.IGNORECASE)
 
@@ -25,16 +25,16 @@ class Summarizer(Agent):
     role = "summarizer"
     corrections = 2
 
-    def __init__(self, brief: Brief) -> None:
-        super().__init__(brief)
-        branch, settings = brief.branch, brief.settings
+    def __init__(self, given: AgentInput) -> None:
+        super().__init__(given)
+        branch, settings = given.branch, given.settings
         self._request = branch.summary_request
         boundary, old_tokens = old_pool(branch, settings)
-        old = [line for line in summarizable(branch) if self._request or line.place < boundary]
+        old = [line for line in summarizable(branch) if self._request or line.sort_key < boundary]
         # Where not all fit, what has never been summarized goes first, so summaries wear down slowly.
-        old.sort(key=lambda line: (line.memory.kind == "summary", line.place))
-        limit = brief.share(3, settings.summarizer_sampling_threshold_tokens)
-        limit = min(limit, brief.ledger.work.health[self.role].room or limit)
+        old.sort(key=lambda line: (line.memory.kind == "summary", line.sort_key))
+        limit = given.share(3, settings.summarizer_sampling_threshold_tokens)
+        limit = min(limit, given.ledger.work.health[self.role].max_input_tokens or limit)
         excerpt = Excerpt(longest=max(limit // 2, 50))
         excerpt.take(old, limit)
 
@@ -43,7 +43,7 @@ class Summarizer(Agent):
         self._pool = branch.observed_tokens
         depths = [line.anchor.depth for line in excerpt.texts]
         if self._request and self._request.anchor:
-            depths.append(brief.ledger.nodes[self._request.anchor].depth)
+            depths.append(given.ledger.nodes[self._request.anchor].depth)
         self._anchor = branch.path[max(depths, default=-1)].id
         self._summaries: list[MemoryRecord] = []
         self._consumed: set[str] = set()
@@ -61,11 +61,11 @@ class Summarizer(Agent):
         self.opening = [f"{aim}\n\nMemories:\n{excerpt.text()}"]
 
     def summarize(self, arguments: dict[str, Any]) -> str:
-        if (given := field(arguments, "summaries")) is None:
+        if (value := field(arguments, "summaries")) is None:
             raise Refused("The argument `summaries` is missing. It is a list of texts, which may be empty.")
         self._verbatim.update(ids_of(field(arguments, "keep_verbatim")))
         faults = []
-        for number, candidate in enumerate(list_of(given)[: MOST_SUMMARIES - len(self._summaries)], 1):
+        for number, candidate in enumerate(list_of(value)[: MAX_SUMMARIES - len(self._summaries)], 1):
             try:
                 summary = self._summary(
                     text_of(candidate) or text_of(candidate, "content", "text", "summary")
@@ -109,7 +109,7 @@ class Summarizer(Agent):
             raise Refused("it must cite at least two memories that are not kept verbatim or replaced already")
         # Ids are left out on both sides: in a render, each replaced memory had its own.
         size = tokens.count(_CITATION.sub("", text))
-        most = int(LARGEST_SHARE * sum(tokens.count(_CITATION.sub("", memory.text)) for memory in consumed))
+        most = int(MAX_SIZE_RATIO * sum(tokens.count(_CITATION.sub("", memory.text)) for memory in consumed))
         if not re.search(r"\w", _CITATION.sub("", text)):
             raise Refused("it has citations but says nothing")
         if size > most:

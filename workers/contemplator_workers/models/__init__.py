@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from contemplator.backend import Backend
-from contemplator.settings import HostModel
-from contemplator.settings import Model as ModelName
-from contemplator_events.records import Role
-from contemplator_events.relay import HostGone, Relay
+from contemplator.core.settings import HostModel
+from contemplator.core.settings import Model as ModelName
+from contemplator.storage.backend import Backend
+from contemplator_events.redis.relay import HostGone, Relay
+from contemplator_events.types.records import Role
 from contemplator_workers.models.model import Model
 from contemplator_workers.models.relayed import RelayedModel
 

@@ -6,11 +6,11 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from contemplator.settings import Settings
-from contemplator_events.records import Message, Usage
-from contemplator_workers import replies
-from contemplator_workers.failure import Failure
+from contemplator.core.settings import Settings
+from contemplator_events.types.records import Message, Usage
+from contemplator_workers.models import replies
 from contemplator_workers.models.errors import classify
+from contemplator_workers.models.failure import Failure
 from contemplator_workers.models.lite import litellm, within
 from contemplator_workers.models.model import Reply, Request
 

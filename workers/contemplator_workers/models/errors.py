@@ -4,9 +4,9 @@ import re
 import time
 from email.utils import parsedate_to_datetime
 
-from contemplator_workers.failure import Failure
+from contemplator_workers.models.failure import Failure
 
-LONGEST_WAIT = 86_400
+MAX_WAIT_SECONDS = 86_400
 
 _OVERFLOW = re.compile(
     r"context[ _](window|length|size)|prompt is too long|too many tokens|maximum.{0,30}tokens|input.{0,20}too long",
@@ -53,4 +53,4 @@ def _seconds(retry_after: str) -> float:
         )
     except (ValueError, OverflowError):
         return 0
-    return min(max(seconds, 0), LONGEST_WAIT)
+    return min(max(seconds, 0), MAX_WAIT_SECONDS)

@@ -5,8 +5,8 @@ import json
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from contemplator.text import tokens
-from contemplator_events.records import Message, Usage
+from contemplator.core.text import tokens
+from contemplator_events.types.records import Message, Usage
 
 CUT_OFF = "the model's reply was cut off by its length limit"
 

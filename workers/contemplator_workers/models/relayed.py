@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from contemplator.settings import HostModel
-from contemplator_events.records import Role, Usage
-from contemplator_events.relay import HostGone, Relay
-from contemplator_workers import replies
-from contemplator_workers.failure import Failure
+from contemplator.core.settings import HostModel
+from contemplator_events.redis.relay import HostGone, Relay
+from contemplator_events.types.records import Role, Usage
+from contemplator_workers.models import replies
 from contemplator_workers.models.errors import classify
+from contemplator_workers.models.failure import Failure
 from contemplator_workers.models.model import Reply, Request
 
 DESCRIBE_SECONDS = 10

@@ -1,0 +1,1 @@
+"""The public classes: thin, documented faces of the engine's streams."""

@@ -1,0 +1,1 @@
+"""Makes events of what comes in: entries, memories, signals and forks."""

@@ -1,0 +1,208 @@
+"""The ledger as seen from one leaf: its path, and the results anchored on it, folded in log order."""
+
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass, field
+from typing import Any
+
+from contemplator.core.ledger.opinion import Opinion
+from contemplator.core.ledger.pool import Line, Pool, digest_line
+from contemplator.core.ledger.tree import Node
+from contemplator_events.types import results as ev
+from contemplator_events.types.opinion import SignalRaised
+
+
+@dataclass(slots=True)
+class Result:
+    """An anchored event with its ids resolved, so that folding it again on another branch is cheap."""
+
+    position: int
+    event: ev.Anchored
+    anchor: Node | None
+    lines: list[Line] = field(default_factory=list)
+    covers: list[int] = field(default_factory=list)  # depths
+    covered_tokens: int = 0
+    kept: list[Node] = field(default_factory=list)
+
+    @property
+    def depth(self) -> int:
+        return self.anchor.depth if self.anchor else -1
+
+
+@dataclass(slots=True)
+class FileUse:
+    node: Node
+    path: str
+    modified: bool
+
+
+class Branch:
+    def __init__(self, retracted: Set[str]) -> None:
+        self.path: list[Node] = []
+        self.pool = Pool()
+        self.memories: dict[str, Line] = {}
+        """Every stored memory on the branch, active or not."""
+        self.arrivals: list[Line] = []
+        """Every line that was ever on the branch, in the order of coming, for readers that keep a cursor."""
+        self.consumed_by: dict[str, str] = {}
+        self.superseded_by: dict[str, str] = {}
+        self.withdrawn: set[str] = set()
+        """Summaries that rest on a retracted memory."""
+        self.covered = bytearray()
+        """1 at the depth of each entry that a model has observed."""
+        self.threads: Result | None = None
+        self.next_action: Result | None = None
+        self.files: tuple[dict[str, int], dict[str, int]] = ({}, {})
+        """Read and modified files, each with the depth of its last use, oldest first."""
+        self.overrides: dict[str, Any] = {}
+        self.observe_through = -1
+        self.observed_tokens = 0
+        self.summary_request: ev.SummaryRequested | None = None
+        self.last_summaries: ev.SummariesRecorded | None = None
+        self.opinion = Opinion()
+        self._retracted = retracted
+        self._covered_tokens = 0
+        self._first_uncovered = 0
+
+    @property
+    def leaf(self) -> Node | None:
+        return self.path[-1] if self.path else None
+
+    @property
+    def backlog_tokens(self) -> int:
+        return (self.path[-1].total if self.path else 0) - self._covered_tokens
+
+    def holds(self, node: Node | None) -> bool:
+        return node is None or (node.depth < len(self.path) and self.path[node.depth] is node)
+
+    def find(self, memory_id: str) -> Line | None:
+        return self.pool.lines.get(memory_id) or self.memories.get(memory_id)
+
+    def uncovered(self) -> Iterator[Node]:
+        """The entries that no model has observed, oldest first."""
+        depth = self.covered.find(0, self._first_uncovered)
+        self._first_uncovered = depth if depth >= 0 else len(self.covered)
+        while depth >= 0:
+            yield self.path[depth]
+            depth = self.covered.find(0, depth + 1)
+
+    def advance(self, nodes: list[Node], results: Iterable[Result], files: Iterable[FileUse]) -> None:
+        """Extend the path, then fold what was logged since the last call."""
+        start = len(self.path)
+        self.path += nodes
+        self.covered += bytes(len(nodes))
+        for result in results:
+            if self.holds(result.anchor):
+                self._fold(result)
+        for use in files:
+            if self.holds(use.node):
+                self.files[use.modified].pop(use.path, None)
+                self.files[use.modified][use.path] = use.node.depth
+        depth = self.covered.find(0, start)
+        while depth >= 0:
+            self._stand_in(self.path[depth])
+            depth = self.covered.find(0, depth + 1)
+
+    def _fold(self, result: Result) -> None:
+        match result.event:
+            case ev.ObservationsRecorded() as event:
+                self._observe(result, event)
+            case ev.SummariesRecorded() as event:
+                for line in result.lines:
+                    self._summarize(line)
+                self.last_summaries = event
+                if self.summary_request and self.summary_request.id == event.request:
+                    self.summary_request = None
+            case ev.ObservationRequested():
+                self.observe_through = max(self.observe_through, result.depth)
+            case ev.SummaryRequested() as event:
+                self.summary_request = event
+                self.observe_through = max(self.observe_through, result.depth)
+            case ev.SettingsChanged(values=values):
+                merged = self.overrides | values
+                self.overrides = {name: value for name, value in merged.items() if value is not None}
+            case ev.MemoriesDropped(ids=ids):
+                for memory_id in ids:
+                    self.pool.discard(memory_id)
+            case event if result.anchor:
+                if isinstance(event, SignalRaised):
+                    self.observe_through = max(self.observe_through, result.depth)
+                for line in result.lines:
+                    if line.id not in self.memories:
+                        self._admit(line)
+                self.opinion.fold(result.anchor, event)
+
+    def _observe(self, result: Result, event: ev.ObservationsRecorded) -> None:
+        if any(map(self.covered.__getitem__, result.covers)):
+            return
+        for depth in result.covers:
+            self.covered[depth] = 1
+            if (line := self.path[depth].line) and line.id in self.pool.lines:
+                self.pool.discard(line.id)
+        self._covered_tokens += result.covered_tokens
+        for node in result.kept:
+            self._show_digest(node)
+        for depth in result.covers:
+            if (
+                depth
+                and not self.covered[depth - 1]
+                and _only_asks_for(self.path[depth - 1], self.path[depth])
+            ):
+                self._show_digest(self.path[depth - 1])
+        for line in result.lines:
+            if line.memory.kind == "thread":
+                continue
+            if line.id in self.memories:
+                continue  # imported ids ignore their sources, so they can repeat
+            self.observed_tokens += line.memory.tokens
+            self._admit(line)
+        # A retry of old entries says nothing about what is open now.
+        if event.threads is not None and (not self.threads or self.threads.depth <= result.depth):
+            self.threads = result
+        if event.next_action is not None and (not self.next_action or self.next_action.depth <= result.depth):
+            self.next_action = result
+
+    def _summarize(self, line: Line) -> None:
+        summary = line.memory
+        if summary.id in self.memories:
+            return
+        if any(cited in self._retracted or cited in self.withdrawn for cited in summary.cites):
+            self.memories[summary.id] = line
+            self.withdrawn.add(summary.id)
+        elif all(used in self.memories and used in self.pool.lines for used in summary.consumes):
+            self._admit(line)
+
+    def _admit(self, line: Line) -> None:
+        self.memories[line.id] = line
+        self.arrivals.append(line)
+        self.opinion.note(line)
+        if line.id in self._retracted:
+            return  # so what it had consumed or superseded stays active
+        for consumed in line.memory.consumes:
+            self.consumed_by[consumed] = line.id
+            self.pool.discard(consumed)
+        for superseded in line.memory.supersedes:
+            self.superseded_by[superseded] = line.id
+            self.pool.discard(superseded)
+        if line.id not in self.superseded_by and line.memory.kind != "review":  # a review is never injected
+            self.pool.add(line)
+
+    def _stand_in(self, node: Node) -> None:
+        if node.parent and _only_asks_for(node.parent, node) and not self.covered[node.depth - 1]:
+            self.pool.discard(node.parent.entry.digest)
+        self._show_digest(node)
+
+    def _show_digest(self, node: Node) -> None:
+        line_id = node.entry.digest
+        if node.entry.own or line_id in self._retracted or line_id in self.superseded_by:
+            return
+        if line_id not in self.pool.lines:
+            self.arrivals.append(digest_line(node))
+            self.pool.add(self.arrivals[-1])
+
+
+def _only_asks_for(asker: Node, result: Node) -> bool:
+    """Such an entry needs no digest line of its own: the result's line tells of the call, and cites it."""
+    asked = asker.entry
+    if not asked.calls or asked.text or asked.thinking or result.entry.role != "tool" or result.entry.own:
+        return False
+    return any(call.id == result.entry.call_id for call in asked.calls)

@@ -1,0 +1,187 @@
+"""`apply(ledger, event)`: one session's events, folded."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from contemplator.core.ledger.branch import Branch, FileUse, Result
+from contemplator.core.ledger.jobs import Jobs
+from contemplator.core.ledger.pool import INDEX_BITS, Line, digest_line
+from contemplator.core.ledger.tree import READING_TOOLS, WRITING_TOOLS, Node, path_of
+from contemplator.core.settings import SessionSettings
+from contemplator_events.errors import NotFound
+from contemplator_events.types import conversation as said
+from contemplator_events.types import opinion
+from contemplator_events.types import results as ev
+from contemplator_events.types.records import Event, MemoryRecord
+
+_FILE_TOOLS = READING_TOOLS | WRITING_TOOLS
+
+
+@dataclass(slots=True)
+class _View:
+    """A cached branch, and how far it has read."""
+
+    branch: Branch
+    position: int = 0
+    results: int = 0
+    files: int = 0
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.position = 0
+        self.opened: said.SessionOpened | None = None
+        self.configured: dict[str, Any] = {}
+        self.nodes: dict[str, Node] = {}
+        self.leaf: Node | None = None
+        self.results: list[Result] = []
+        self.memories: dict[str, Line] = {}
+        """Every stored memory, on any branch, skipped or not."""
+        self.digests: dict[str, Node] = {}
+        self.cited_by: defaultdict[str, list[str]] = defaultdict(list)
+        """For a memory id or an entry id, the memories that cite it."""
+        self.retracted: set[str] = set()
+        self.compactions: list[said.CompactionRecorded] = []
+        self.signals: dict[str, opinion.SignalRaised] = {}
+        """By the id of the entry that completed the loop."""
+        self.reviewed: dict[str, opinion.ReviewConcluded] = {}
+        self.left_behind: set[str] = set()
+        """Probes whose branch was left before they were delivered."""
+        self.work = Jobs()
+        self._awaiting_delivery: dict[str, Node] = {}
+        self._files: list[FileUse] = []
+        self._views: list[_View] = []  # the most recently used first
+        self._settings: tuple[dict[str, Any], SessionSettings] | None = None
+
+    def node(self, entry_id: str) -> Node:
+        if entry_id not in self.nodes:
+            raise NotFound(f"this session has no entry {entry_id!r}")
+        return self.nodes[entry_id]
+
+    def line(self, memory_id: str) -> Line | None:
+        """A stored memory or a digest line, wherever it is."""
+        if memory_id in self.digests and memory_id not in self.memories:
+            return digest_line(self.digests[memory_id])
+        return self.memories.get(memory_id)
+
+    def current(self) -> Branch:
+        return self.branch(self.leaf)
+
+    def through(self, node: Node | None) -> Branch:
+        """The current branch if the node is on it, or else the node's own."""
+        current = self.current()
+        return current if current.holds(node) else self.branch(node)
+
+    def branch(self, leaf: Node | None) -> Branch:
+        """The view from a leaf. One that has only grown since its last use costs the new events alone."""
+        for view in self._views:
+            if (nodes := _growth(view, leaf)) is not None:
+                break
+        else:
+            view, nodes = _View(Branch(self.retracted)), list(leaf.lineage()) if leaf else []
+        self._views = [view, *(other for other in self._views if other is not view)][:2]
+        if view.position < self.position:
+            view.branch.advance(nodes[::-1], self.results[view.results :], self._files[view.files :])
+            view.position, view.results, view.files = self.position, len(self.results), len(self._files)
+        return view.branch
+
+    def settings(self, branch: Branch) -> SessionSettings:
+        values = self.configured | branch.overrides
+        if not self._settings or self._settings[0] != values:
+            self._settings = values, SessionSettings.of_stored(values)
+        return self._settings[1]
+
+    def _add_entry(self, entry: said.EntryRecorded) -> None:
+        node = Node(entry, self.nodes[entry.parent] if entry.parent else None, self.position)
+        moved = node.parent is not self.leaf
+        self.leaf = self.nodes[entry.id] = self.digests[entry.digest] = node
+        if moved:
+            self._leave_probes_behind()
+        self.work.client_wrote()
+        if entry.tool in _FILE_TOOLS and not entry.is_error:
+            answered = node.call()
+            if answered and (path := path_of(answered[1])):
+                self._files.append(FileUse(node, path, entry.tool in WRITING_TOOLS))
+
+    def _add_result(self, event: ev.Anchored) -> None:
+        result = Result(self.position, event, self.nodes[event.anchor] if event.anchor else None)
+        if result.anchor:
+            for order, memory in enumerate(event.memories(), 1):
+                result.lines.append(
+                    self._add_memory(memory, result.anchor, self.position << INDEX_BITS | order)
+                )
+        match event:
+            case ev.ObservationsRecorded():
+                self._resolve_coverage(result, event)
+            case ev.SettingsChanged():
+                self.work.start_afresh()
+            case opinion.SignalRaised() if event.anchor:
+                self.signals[event.anchor] = event
+            case opinion.ReviewConcluded():
+                self.reviewed[event.request] = event
+            case opinion.ProbeRaised() if result.anchor:
+                self._awaiting_delivery[event.id] = result.anchor
+                self._leave_probes_behind()
+            case opinion.ProbeDelivered():
+                self._awaiting_delivery.pop(event.id, None)
+        self.results.append(result)
+
+    def _leave_probes_behind(self) -> None:
+        for probe_id, anchor in list(self._awaiting_delivery.items()):
+            if not self.leaf or not self.leaf.descends_from(anchor):
+                self.left_behind.add(probe_id)
+                del self._awaiting_delivery[probe_id]
+
+    def _add_memory(self, memory: MemoryRecord, anchor: Node, order: int) -> Line:
+        depths = [self.nodes[source].depth for source in memory.sources]
+        depths += [cited.depth for cited in map(self.line, memory.cites) if cited]
+        line = Line(anchor, min(max(depths, default=anchor.depth), anchor.depth), order, memory)
+        if self.memories.setdefault(memory.id, line) is line:
+            for cited_id in (*memory.sources, *memory.cites):
+                self.cited_by[cited_id].append(memory.id)
+        return line
+
+    def _resolve_coverage(self, result: Result, event: ev.ObservationsRecorded) -> None:
+        cited = {source for memory in event.observations for source in memory.sources}
+        for node in map(self.nodes.__getitem__, event.covers):
+            entry = node.entry
+            result.covers.append(node.depth)
+            result.covered_tokens += 0 if entry.own else entry.tokens
+            if entry.id in event.kept or (entry.role == "user" and entry.id not in cited):
+                result.kept.append(node)
+
+
+def apply(ledger: Ledger, event: Event) -> None:
+    """Fold the next event of the stream into the ledger, in place."""
+    ledger.position += 1
+    if type(event) is said.EntryRecorded:
+        ledger._add_entry(event)
+        return
+    match event:
+        case ev.Anchored():
+            ledger._add_result(event)
+        case said.LeafMoved():
+            ledger.leaf = ledger.nodes[event.leaf] if event.leaf else None
+            ledger._leave_probes_behind()
+        case said.SessionOpened():
+            ledger.opened = event
+        case said.SessionConfigured():
+            ledger.configured = event.values
+            ledger.work.start_afresh()
+        case said.MemoryRetracted():
+            ledger.retracted.add(event.id)
+            ledger._views.clear()  # it can undo what earlier results did
+        case said.CompactionRecorded():
+            ledger.compactions.append(event)
+        case _:
+            ledger.work.apply(event)
+
+
+def _growth(view: _View, leaf: Node | None) -> list[Node] | None:
+    """The nodes from the leaf up to the view's own, if all of them are newer than the view."""
+    nodes = []
+    while leaf and leaf.position > view.position:
+        nodes.append(leaf)
+        leaf = leaf.parent
+    return nodes if leaf is view.branch.leaf else None

@@ -1,0 +1,51 @@
+"""The second opinion's part of a branch."""
+
+from dataclasses import dataclass, field
+
+from contemplator.core.ledger.pool import Line
+from contemplator.core.ledger.tree import Node
+from contemplator_events.types import opinion as ev
+from contemplator_events.types.results import Anchored
+
+
+@dataclass
+class Opinion:
+    sequence: list[Line] = field(default_factory=list)
+    """The branch's stored memories in log order. The contemplator has considered the first `seen`."""
+    seen: int = 0
+    unhandled_signals: list[Line] = field(default_factory=list)
+    """Signals that no run which was free to probe has considered."""
+    history: list[tuple[Node, ev.ContemplationRecorded]] = field(default_factory=list)
+    probes: dict[str, tuple[Node, ev.ProbeRaised]] = field(default_factory=dict)
+    undelivered: dict[str, ev.ProbeRaised] = field(default_factory=dict)
+    delivered: dict[str, Node] = field(default_factory=dict)
+    last_question: tuple[Node, ev.ProbeRaised] | None = None
+    reviews: dict[str, ev.ReviewRequested] = field(default_factory=dict)
+    _numbers: dict[str, int] = field(default_factory=dict)
+
+    def note(self, line: Line) -> None:
+        self.sequence.append(line)
+        self._numbers[line.id] = len(self.sequence)
+        if line.memory.kind == "signal":
+            self.unhandled_signals.append(line)
+
+    def fold(self, anchor: Node, event: Anchored) -> None:
+        match event:
+            case ev.ContemplationRecorded():
+                self.history.append((anchor, event))
+                self.seen = max(self.seen, self._numbers.get(event.through, len(self.sequence)))
+                if not event.paused:
+                    self.unhandled_signals = [
+                        line for line in self.unhandled_signals if self._numbers[line.id] > self.seen
+                    ]
+            case ev.ProbeRaised() if event.id not in self.probes:
+                self.probes[event.id] = anchor, event
+                if event.id not in self.delivered:
+                    self.undelivered[event.id] = event
+                if event.kind == "probe":
+                    self.last_question = anchor, event
+            case ev.ProbeDelivered():
+                self.delivered.setdefault(event.id, anchor)
+                self.undelivered.pop(event.id, None)
+            case ev.ReviewRequested():
+                self.reviews.setdefault(event.id, event)

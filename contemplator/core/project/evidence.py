@@ -1,0 +1,100 @@
+"""What a session has for its project: memories that are already paid for, beyond the watermark."""
+
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from contemplator.core.ledger import digest, probes
+from contemplator.core.ledger.ledger import Ledger
+from contemplator.core.ledger.pool import Line, Tier
+from contemplator_events.ids import fingerprint
+from contemplator_events.types.records import Basis
+
+MIN_OBSERVATIONS = 4  # in a session with nothing that stands out
+MAX_CORRECTION_CHARACTERS = 2000  # characters; a longer message is a paste
+
+# Words with which people correct an agent or set a rule. They only decide what is read first.
+_STANDING = re.compile(
+    r"^(no|nope|actually|(please )?use)\b"
+    r"|\b(never|always|don'?t|don’t|do not|stop|instead|prefer|remember|must|should(n'?t)?"  # noqa: RUF001
+    r"|avoid|from now on|we use|i use|i told|not use|correction|rule|wrong|next time|in this (repo|project)"
+    r"|nie|niemals|immer|jamais|toujours|nunca|siempre"
+    r"|sempre|никогда|всегда)\b|\buse\b.{1,80}\bnot\b|不要|总是|永远|必须|记住|必ず|ないで|항상|하지 마",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One memory as evidence. Pieces with the same `origin` are not independent of each other."""
+
+    session: str
+    line: Line
+    basis: Basis
+    origin: str
+    is_standing: bool
+    """It looks like a correction or a rule of the user's."""
+
+    @property
+    def reference(self) -> str:
+        return f"{self.session}/{self.line.id}"
+
+
+def unread(session: str, ledger: Ledger, watermark: int, forgotten: Container[str]) -> list[Piece]:
+    """Observations on the session's branch, and the user's corrections that no model has observed yet."""
+    branch = ledger.current()
+    stored = takewhile(lambda line: line.position > watermark, reversed(branch.opinion.sequence))
+    lines = [
+        line
+        for line in stored
+        if line.memory.kind == "observation" and probes.stands(ledger, branch, line.id)
+    ]
+    words = (line for line in branch.pool.newest([Tier.USER]) if line.is_digest)
+    lines += takewhile(lambda line: line.position > watermark, words)
+    pieces = (
+        _piece(session, ledger, line)
+        for line in sorted(lines, key=lambda line: (line.position, line.sort_key))
+    )
+    return [
+        piece
+        for piece in pieces
+        if piece.line.id not in forgotten
+        and not (piece.basis == "user" and piece.origin in forgotten)
+        and (piece.is_standing or not piece.line.is_digest)
+    ]
+
+
+def is_trivial(pieces: list[Piece]) -> bool:
+    stands_out = any(
+        piece.is_standing or piece.line.memory.relevance in ("high", "critical") for piece in pieces
+    )
+    return not stands_out and len(pieces) < MIN_OBSERVATIONS
+
+
+def standing_words(pieces: list[Piece]) -> Iterator[Piece]:
+    """The user's corrections, the latest first."""
+    return (piece for piece in reversed(pieces) if piece.is_standing)
+
+
+def _piece(session: str, ledger: Ledger, line: Line) -> Piece:
+    memory = line.memory
+    entries = [ledger.nodes[source].entry for source in memory.sources]
+    said = [entry for entry in entries if entry.role == "user"]
+    # Whatever the observer called it, a memory that also cites a tool may hold that tool's words.
+    if (
+        memory.basis != "user"
+        or not said
+        or any(entry.role not in ("user", "assistant") for entry in entries)
+    ):
+        basis = (
+            "tool"
+            if memory.basis == "user" and "tool" in {digest.BASIS[e.role] for e in entries}
+            else memory.basis
+        )
+        return Piece(
+            session, line, "agent" if basis == "user" else basis, fingerprint("session", session), False
+        )
+    texts = [memory.text, *(entry.text for entry in said)]
+    cued = any(len(text) <= MAX_CORRECTION_CHARACTERS and _STANDING.search(text) for text in texts)
+    return Piece(session, line, "user", said[0].digest, cued or (line.is_constraint and not line.is_digest))

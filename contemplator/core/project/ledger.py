@@ -1,0 +1,210 @@
+"""`apply` and `due` for a project's stream. Pure, like the session's."""
+
+from typing import Any
+
+from contemplator.core.due import Job, job_for
+from contemplator.core.ledger.jobs import Jobs
+from contemplator.core.project.notes import Note, likeness, wording
+from contemplator.core.settings import SessionSettings
+from contemplator_events.types import project as ev
+from contemplator_events.types.conversation import SessionConfigured
+from contemplator_events.types.records import Event
+
+CHANGES_TO_CONSOLIDATE = 3
+LIKE_A_FORGOTTEN_NOTE = 0.7
+
+
+class ProjectLedger:
+    def __init__(self) -> None:
+        self.position = 0
+        self.configured: dict[str, Any] = {}
+        self.work = Jobs()
+        self.notes: dict[str, Note] = {}
+        """Every note, whatever its state."""
+        self.active: dict[str, Note] = {}
+        """By their wording."""
+        self.pages: dict[tuple[str, str], ev.PageRecord] = {}
+        """By kind and name. `all_pages` has the earlier ones too, by id."""
+        self.all_pages: dict[str, ev.PageRecord] = {}
+        self.decisions: dict[tuple[str, str], ev.Status] = {}
+        """By note and destination."""
+        self.offered: dict[str, int] = {}
+        """Each session with the position of its latest offer, the latest last."""
+        self.pending: set[str] = set()
+        self.watermarks: dict[str, int] = {}
+        self.forgotten: set[str] = set()
+        """The ids of forgotten notes and pages, of the memories that those notes cited, and of their origins."""
+        self.automatic = True
+        self.last_dream: ev.DreamRecorded | None = None
+        self.quiet_since = 0
+        """The time of the last dream, or else of the first offer."""
+        self.requested = 0
+        self.dreamt = 0
+        self.consolidated = 0
+        self.revision = 0
+        """Grows with every change to notes, pages or decisions."""
+
+    @property
+    def settings(self) -> SessionSettings:
+        return SessionSettings.of_stored(self.configured)
+
+    def is_protected(self, note: Note) -> bool:
+        """The dreamer never rewrites or drops these."""
+        applied = any(
+            self.decisions.get((note.id, where)) == "applied" for where in ("enforcement", "project_rule")
+        )
+        return note.pinned or note.enforced or applied
+
+    def stands(self, page: ev.PageRecord) -> bool:
+        """A page of the dreamer's falls with any note that it cites, since it repeats that note."""
+        if self.pages.get((page.kind, page.name)) is not page:
+            return False
+        return page.by != "dreamer" or all(
+            self.notes[cited].state == "active" if cited in self.notes else self.stands(self.all_pages[cited])
+            for cited in page.cites
+        )
+
+    def was_forgotten(self, text: str) -> bool:
+        gone = (note for note in self.notes.values() if note.state == "forgotten")
+        return any(likeness(text, note.record.text) >= LIKE_A_FORGOTTEN_NOTE for note in gone)
+
+    def wants_dream(self) -> bool:
+        return self.requested > self.dreamt and bool(self.pending)
+
+    def wants_consolidation(self) -> bool:
+        if self.requested <= self.consolidated or len(self.active) < 2:
+            return False
+        changes = sum(note.position > self.consolidated for note in self.active.values())
+        fallen = any(not self.stands(page) for page in self.pages.values())
+        return (
+            fallen
+            or changes >= (CHANGES_TO_CONSOLIDATE if self.consolidated else 2)
+            or bool(self.undrafted_skills())
+        )
+
+    def undrafted_skills(self) -> list[Note]:
+        drafted = {cited for page in self.pages.values() if page.kind == "skill" for cited in page.cites}
+        ripe = (
+            note for note in self.active.values() if note.record.category == "pattern" and note.count >= 3
+        )
+        return [note for note in ripe if note.id not in drafted and note.position > self.consolidated]
+
+    def _store(self, record: ev.NoteRecord) -> None:
+        replaced = [self.notes[old] for old in record.replaces if old in self.notes and old != record.id]
+        if record.by == "dreamer":
+            # A person may have acted while the dreamer was at work, and their word stands.
+            cited = {reference.rpartition("/")[2] for reference in record.evidence}
+            if not self.forgotten.isdisjoint({*record.replaces, *cited}) or self.was_forgotten(record.text):
+                return
+            replaced = [old for old in replaced if not self.is_protected(old)]
+        replaced = [old for old in replaced if old.state == "active"]
+        for old in replaced:
+            old.state = "replaced"
+            del self.active[wording(old.record.text)]
+        note = self.active.get(wording(record.text))
+        if not note:
+            note = Note(record, self.position, record.at, lineage={record.id}, from_file=record.by == "file")
+            self.notes[record.id] = self.active[wording(record.text)] = note
+            self.forgotten.discard(record.id)
+        self.notes.setdefault(record.id, note)  # a redaction can make two notes one
+        note.lineage.add(record.id)
+        note.from_file = note.from_file and record.by == "file"
+        for old in replaced:
+            note.evidence |= old.evidence
+            note.origins |= old.origins
+            note.lineage |= old.lineage
+            note.from_file |= old.from_file
+        self._reinforce(note, record.at, record.evidence, record.origins)
+
+    def _reinforce(self, note: Note, at: int, evidence: tuple[str, ...], origins: tuple[str, ...]) -> None:
+        if not note.origins.issuperset(origins):
+            note.reinforced_at, note.position = max(note.reinforced_at, at), self.position
+        note.evidence |= dict.fromkeys(evidence)
+        note.origins.update(origins)
+
+    def _forget(self, some_id: str) -> None:
+        self.forgotten.add(some_id)
+        if (page := self.all_pages.get(some_id)) and self.pages.get((page.kind, page.name)) is page:
+            del self.pages[page.kind, page.name]
+        # A line in an old copy of a file may name a note that has been reworded since.
+        for note in [note for note in self.notes.values() if note.id == some_id or note.state == "active"]:
+            if some_id in note.lineage:
+                if note.state == "active":
+                    del self.active[wording(note.record.text)]
+                note.state = "forgotten"
+                self.forgotten |= {
+                    note.id,
+                    *note.origins,
+                    *(cited.rpartition("/")[2] for cited in note.evidence),
+                }
+
+    def _dream(self, event: ev.DreamRecorded) -> None:
+        self.last_dream, self.quiet_since, self.dreamt = event, event.at, event.position
+        self.watermarks |= event.watermarks
+        self.pending -= {session for session in event.examined if self.offered[session] <= event.position}
+        for record in event.notes:
+            self._store(record)
+        for more in event.reinforced:
+            self._reinforce(self.notes[more.note], more.at, more.evidence, more.origins)
+
+    def _consolidate(self, event: ev.ConsolidationRecorded) -> None:
+        self.consolidated = event.position
+        self.pages = {
+            key: page
+            for key, page in self.pages.items()
+            if page.is_user_written or (self.stands(page) and (page.kind == "skill" or not event.pages))
+        }
+        for page in event.pages:
+            self.all_pages[page.id] = page
+            if (
+                page.id not in self.forgotten
+                and not self.pages.get((page.kind, page.name), page).is_user_written
+            ):
+                self.pages[page.kind, page.name] = page
+
+
+def apply(ledger: ProjectLedger, event: Event) -> None:
+    ledger.position += 1
+    match event:
+        case ev.SessionOffered():
+            ledger.offered.pop(event.session, None)
+            ledger.offered[event.session] = ledger.position
+            ledger.pending.add(event.session)
+            ledger.quiet_since = ledger.quiet_since or event.at
+            return
+        case ev.DreamRequested():
+            ledger.requested = ledger.position
+            ledger.work.client_wrote()
+            return
+        case ev.DreamingSwitched():
+            ledger.automatic = event.on
+        case SessionConfigured():
+            ledger.configured = event.values
+            ledger.work.start_afresh()
+        case ev.DreamRecorded():
+            ledger._dream(event)
+        case ev.ConsolidationRecorded():
+            ledger._consolidate(event)
+        case ev.NoteStored():
+            ledger._store(event.note)
+        case ev.NoteMarked():
+            ledger.notes[event.id].pinned, ledger.notes[event.id].enforced = event.pinned, event.enforced
+        case ev.PageEdited(page=page):
+            ledger.all_pages[page.id] = ledger.pages[page.kind, page.name] = page
+        case ev.NoteForgotten():
+            ledger._forget(event.id)
+            ledger.forgotten.update(filter(None, [event.digest]))
+        case ev.PromotionDecided():
+            ledger.decisions[event.note, event.destination] = event.status
+        case _:
+            ledger.work.apply(event)
+            return
+    ledger.revision += 1
+
+
+def due(ledger: ProjectLedger, now: int) -> list[Job]:
+    def wanted_at() -> int | None:
+        return 0 if ledger.wants_dream() or ledger.wants_consolidation() else None
+
+    job = job_for("dreamer", ledger.work, ledger.settings, wanted_at, now)
+    return [job] if job else []

@@ -1,0 +1,1 @@
+"""Turns hosts' transcripts into entries, and says who spoke and what each call does."""

@@ -1,0 +1,132 @@
+"""The bridge's methods."""
+
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from contemplator import config
+from contemplator.core.due import Job
+from contemplator.core.project.ledger import ProjectLedger
+from contemplator.core.project.ledger import due as project_due
+from contemplator.core.settings import Settings
+from contemplator.core.text import tokens
+from contemplator.hosts.bridge import commands, compaction, project, protocol, tools
+from contemplator.hosts.bridge.attachment import Attachment
+from contemplator.hosts.bridge.link import Link
+from contemplator.hosts.bridge.rpc import Handler, Peer, Reinitialize
+from contemplator.storage import waiting
+from contemplator.version import VERSION
+from contemplator_events.errors import BadInput, Unavailable, WaitTimeout
+
+logger = logging.getLogger("contemplator.bridge")
+
+
+class Bridge:
+    def __init__(self, peer: Peer) -> None:
+        self._peer = peer
+        self._link: Link | None = None
+
+    def handlers(self) -> dict[str, Handler]:
+        def on(model: type[protocol.Params], method: Callable[[Attachment, Any], Any]) -> Handler:
+            def handle(given: Any) -> Any:
+                params, link = model.model_validate(given), self._linked()
+                result = method(link.attached, params)
+                link.updates.send()
+                return result or {}
+
+            return handle
+
+        return {
+            "initialize": lambda given: self._initialize(protocol.Initialize.model_validate(given)),
+            "sync": on(protocol.Sync, Attachment.sync),
+            "ping": on(protocol.Params, lambda *_: None),
+            "compact": on(protocol.Compact, compaction.compact),
+            "summarizeBranch": on(protocol.SummarizeBranch, compaction.summarize_branch),
+            "prompt": on(protocol.Prompt, project.prompt),
+            "checkTool": on(protocol.Tool, project.check_tool),
+            "tool": on(protocol.Tool, tools.run),
+            "command": on(protocol.Command, commands.run),
+            "shutdown": on(protocol.Shutdown, _last_pass),
+        }
+
+    def close(self) -> None:
+        if self._link:
+            self._link.close()
+            self._link = None
+
+    def _linked(self) -> Link:
+        if not self._link:
+            raise Reinitialize("call initialize first")
+        return self._link
+
+    def _initialize(self, params: protocol.Initialize) -> dict[str, Any]:
+        if params.protocol != protocol.VERSION:
+            raise BadInput(
+                f"the host speaks protocol {params.protocol}, and contemplator {VERSION} speaks {protocol.VERSION}: "
+                "upgrade the older of the two"
+            )
+        self.close()
+        settings, problems = config.read(params.flags, params.settings)
+        settings = settings.model_copy(update={"relay": True})
+        if settings.debug_log:
+            _log_to_file(settings)
+        self._link = Link(self._peer, settings, params)
+        return {
+            "protocol": protocol.VERSION,
+            "version": VERSION,
+            "last": self._link.attached.last_in_file,
+            "problems": [problem.text for problem in problems],
+            "quitSeconds": settings.quit_seconds,
+        }
+
+
+def _last_pass(attached: Attachment, params: protocol.Shutdown) -> None:
+    """What is not finished in time stays due: a litellm model goes on with it, and the relay does on resume."""
+    if params.reason in ("reload", "fork"):
+        return
+    attached.session._request_observation()
+    settings, project = attached.settings(), attached.project
+    seconds = min(
+        settings.quit_seconds, params.seconds if params.seconds is not None else settings.quit_seconds
+    )
+    is_served = project._backend.runtime or project._backend.schedule.workers()
+    deadline = time.monotonic() + (seconds if params.reason == "quit" and is_served else 0)
+    with suppress(WaitTimeout, Unavailable):
+        attached.session._until_idle(deadline - time.monotonic(), roles=("observer",))
+
+    def first_try(ledger: ProjectLedger, now: int) -> list[Job]:
+        return [] if ledger.work.health["dreamer"].attempts else project_due(ledger, now)
+
+    if attached.dreaming.at_the_end(settings):
+        with suppress(WaitTimeout, Unavailable):
+            waiting.until_idle(project._backend, project._projector, first_try, deadline - time.monotonic())
+    if settings.project_memory:
+        project._sync()
+
+
+def _log_to_file(settings: Settings) -> None:
+    if not logger.handlers:
+        with suppress(OSError):
+            (settings.home / "logs").mkdir(mode=0o700, parents=True, exist_ok=True)
+            logger.addHandler(handler := logging.FileHandler(settings.home / "logs" / "bridge.log"))
+            handler.setFormatter(logging.Formatter("%(asctime)s %(process)d %(levelname)s %(message)s"))
+            logger.setLevel(logging.DEBUG)
+
+
+def serve() -> None:
+    """Runs until stdin ends."""
+    output = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that nothing printed can pass for a message
+    threading.Thread(
+        target=tokens.count, args=("loads the table while the host is starting",), daemon=True
+    ).start()
+    peer = Peer(output)
+    bridge = Bridge(peer)
+    peer.serve(sys.stdin.buffer, bridge.handlers())
+    bridge.close()
+    os._exit(0)  # other threads may be blocked on Redis

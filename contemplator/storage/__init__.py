@@ -1,0 +1,1 @@
+"""Keeps ledgers level with their streams in Redis, and appends to them."""

@@ -1,0 +1,125 @@
+"""A client's appends to one session."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from contemplator import clock
+from contemplator.core.intake.entries import Entry, record
+from contemplator.core.intake.signals import Watcher
+from contemplator.core.ledger.ledger import Ledger
+from contemplator.core.text.clean import clean
+from contemplator.storage.backend import Backend
+from contemplator.storage.projector import Projector
+from contemplator_events.errors import BadInput, NotFound, StreamRebuilt
+from contemplator_events.types.conversation import EntryRecorded, LeafMoved, SessionConfigured, SessionOpened
+from contemplator_events.types.records import Event
+
+BATCH_TOKENS = 500_000  # one append blocks Redis, so a long history goes in several
+
+Item = Entry | Event
+
+
+class Writer:
+    def __init__(self, backend: Backend, projector: Projector[Ledger]) -> None:
+        self._backend = backend
+        self._projector = projector
+        self._watcher = Watcher()
+        self.configuration = backend.settings.for_session()
+
+    def publish(
+        self,
+        items: Sequence[Item],
+        *,
+        leaf: str | Literal[False] | None = False,
+        opened: SessionOpened | None = None,
+        atomic: bool = False,
+    ) -> int:
+        """Append what is new, with this client's settings, and give the session to this client's workers.
+
+        `leaf` is where to end up, unless False. Returns the number of new entries.
+        """
+        with self._projector.cached() as ledger:
+            if ledger.position and leaf in (False, _last_entry(items)):
+                # One round trip, if the ledger as last read knows every parent.
+                try:
+                    if events := self._events(ledger, items, leaf, opened):
+                        return self._append(ledger, events, atomic)
+                except (BadInput, StreamRebuilt):
+                    pass
+        with self._projector.read() as ledger:
+            return self._append(ledger, self._events(ledger, items, leaf, opened), atomic)
+
+    def note(self, *events: Event) -> int:
+        """Append events that change neither the session's settings nor its workers. Returns how many were new.
+
+        Call it inside a read of the projector, since the events must fit the ledger as it was read.
+        """
+        outcome = self._backend.log.append(self._projector.stream, events, epoch=self._projector.epoch)
+        self._projector.appended(events, outcome)
+        return outcome.written
+
+    def _events(
+        self,
+        ledger: Ledger,
+        items: Sequence[Item],
+        leaf: str | Literal[False] | None,
+        opened: SessionOpened | None,
+    ) -> list[Event]:
+        now = clock.now()
+        new = {
+            entry.id: entry for entry in record((i for i in items if isinstance(i, Entry)), ledger.nodes, now)
+        }
+        if leaf and leaf not in new and leaf not in ledger.nodes:
+            raise NotFound(f"this session has no entry {leaf!r}")
+        passive = (self.configuration | ledger.current().overrides).get("passive")
+        signals = {} if passive else self._watcher.signals(ledger, new.values())
+        ends_at = next(reversed(new), ledger.leaf.id if ledger.leaf else None)
+        events: list[Event] = (
+            [] if ledger.opened else [opened or SessionOpened(at=now, cwd=clean(os.getcwd()))]
+        )
+        if ledger.configured != self.configuration:
+            events.append(SessionConfigured(values=self.configuration))
+        for item in items:
+            if not isinstance(item, Entry):
+                events.append(item)
+            elif item.id in new:
+                events.append(new.pop(item.id))
+                events += [signals[item.id]] if item.id in signals else []
+        if leaf is not False and leaf != ends_at:
+            events.append(LeafMoved(leaf=leaf))
+        return events
+
+    def _append(self, ledger: Ledger, events: list[Event], atomic: bool) -> int:
+        backend, projector = self._backend, self._projector
+        batches = [events] if atomic else list(_batches(events))
+        for batch in filter(None, batches):
+            # Only the last batch wakes the workers: imported memory may follow the entries that it covers.
+            outcome = backend.log.append(
+                projector.stream,
+                batch,
+                queue=backend.schedule.queue,
+                epoch=projector.epoch,
+                mark=batch is batches[-1],
+            )
+            projector.appended(batch, outcome)
+        branch = ledger.current()
+        if backend.settings.uses_models or branch.overrides or branch.opinion.unhandled_signals:
+            backend.ensure_workers()
+        return sum(isinstance(event, EntryRecorded) for event in events)
+
+
+def _last_entry(items: Sequence[Item]) -> str | Literal[False]:
+    return next((item.id for item in reversed(items) if isinstance(item, Entry)), False)
+
+
+def _batches(events: list[Event]) -> Iterator[list[Event]]:
+    batch: list[Event] = []
+    size = 0
+    for event in events:
+        if size > BATCH_TOKENS and isinstance(event, EntryRecorded):
+            yield batch
+            batch, size = [], 0
+        batch.append(event)
+        size += 100 + (event.tokens if isinstance(event, EntryRecorded) else 0)
+    yield batch

@@ -1,0 +1,1 @@
+"""The log and the schedule in Redis. lua/prelude.lua lists the keys."""

@@ -1,0 +1,1 @@
+"""The events and the records that they carry."""

@@ -1,0 +1,96 @@
+"""Events that a client writes: what was said, and what the user or the host asked for."""
+
+from typing import Any, Literal
+
+from contemplator_events.ids import fingerprint
+from contemplator_events.types.records import Event, Speaker, ToolCall
+
+
+class SessionOpened(Event):
+    """The first event of a session. `parent` is the session that it was forked from.
+
+    A `private` one gives nothing to its project: it is a subagent's, or capture was off.
+    """
+
+    type: Literal["session_opened"] = "session_opened"
+    at: int
+    cwd: str = ""
+    parent: str = ""
+    file: str = ""
+    private: bool = False
+
+    def key(self) -> str:
+        return "opened"
+
+
+class SessionConfigured(Event):
+    """The client's settings that differ from the defaults. They replace the previous ones."""
+
+    type: Literal["session_configured"] = "session_configured"
+    values: dict[str, Any] = {}
+
+
+class EntryRecorded(Event):
+    """One node of the conversation tree. It becomes the leaf.
+
+    `digest` is the id of its digest line. `own` marks our own output, which is never observed.
+    """
+
+    type: Literal["entry_recorded"] = "entry_recorded"
+    id: str
+    parent: str | None = None
+    role: Speaker
+    text: str = ""
+    thinking: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""
+    tool: str = ""
+    is_error: bool = False
+    own: bool = False
+    at: int
+    tokens: int
+    digest: str
+
+    def key(self) -> str:
+        return f"e{self.id}"
+
+
+class LeafMoved(Event):
+    """The user went to another place in the tree. A null leaf is the place before the first entry."""
+
+    type: Literal["leaf_moved"] = "leaf_moved"
+    leaf: str | None = None
+
+
+class MemoryRetracted(Event):
+    """The user took a memory back, on every branch."""
+
+    type: Literal["memory_retracted"] = "memory_retracted"
+    id: str
+
+    def key(self) -> str:
+        return f"r{self.id}"
+
+
+class CompactionRecorded(Event):
+    """A render replaced the agent's context. These values reproduce it, and `sha256` proves it."""
+
+    type: Literal["compaction_recorded"] = "compaction_recorded"
+    at: int
+    leaf: str | None = None
+    first_kept: str | None = None
+    position: int
+    cap: int
+    renderer: int
+    sha256: str
+
+    def key(self) -> str:
+        return f"c{fingerprint(str(self.position), str(self.leaf), self.sha256)}"
+
+
+class TextRedacted(Event):
+    """Text was erased from this stream's earlier events, of which the first is at `first_position`."""
+
+    type: Literal["text_redacted"] = "text_redacted"
+    at: int = 0
+    first_position: int

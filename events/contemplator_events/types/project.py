@@ -1,0 +1,149 @@
+"""The events of a project's stream. It also holds `session_configured` and the events about jobs."""
+
+from typing import Literal
+
+from contemplator_events.types.records import Basis, Event, Record
+
+Category = Literal[
+    "preference", "lesson", "pattern", "decision", "done", "mistake", "fact",
+    "persona", "episode", "instruction",
+]  # fmt: skip
+Author = Literal["dreamer", "user", "file"]
+Destination = Literal["enforcement", "skill", "project_rule"]
+Status = Literal["proposed", "applied", "rejected"]
+
+
+class Trigger(Record):
+    """The tool calls that an enforced note is about, and what happens to them."""
+
+    kind: Literal["bash_contains", "bash_regex", "tool_name", "file_modified"]
+    value: str
+    action: Literal["warn", "block"] = "warn"
+
+
+class NoteRecord(Record):
+    """`evidence` holds "SESSION_ID/MEMORY_ID". `origins` has one id for each independent piece of it."""
+
+    id: str
+    category: Category
+    text: str
+    at: int
+    by: Author
+    basis: Basis
+    evidence: tuple[str, ...] = ()
+    origins: tuple[str, ...] = ()
+    replaces: tuple[str, ...] = ()
+    trigger: Trigger | None = None
+
+
+class Reinforcement(Record):
+    """New evidence for a note that stays as it is."""
+
+    note: str
+    at: int
+    evidence: tuple[str, ...] = ()
+    origins: tuple[str, ...] = ()
+
+
+class PageRecord(Record):
+    """A scene cites notes, and the doctrine cites scenes. A skill cites the note that it spells out."""
+
+    id: str
+    kind: Literal["scene", "doctrine", "skill"]
+    name: str
+    title: str = ""
+    text: str
+    at: int
+    by: Author
+    basis: Basis = "agent"
+    cites: tuple[str, ...] = ()
+
+    @property
+    def is_user_written(self) -> bool:
+        return self.by != "dreamer" and self.basis == "user"
+
+
+class SessionOffered(Event):
+    """A session of this project has something that the dreamer has not read."""
+
+    type: Literal["session_offered"] = "session_offered"
+    session: str
+    at: int
+
+
+class DreamRequested(Event):
+    type: Literal["dream_requested"] = "dream_requested"
+    at: int
+
+
+class DreamingSwitched(Event):
+    """The user turned automatic dreaming on or off for this project."""
+
+    type: Literal["dreaming_switched"] = "dreaming_switched"
+    on: bool
+
+
+class DreamRecorded(Event):
+    """A pass over the offers up to `position`.
+
+    `watermarks` are the log positions up to which sessions have been read. `examined` lists those that
+    have nothing more for now, trivial ones included.
+    """
+
+    type: Literal["dream_recorded"] = "dream_recorded"
+    run: str = ""
+    at: int
+    position: int
+    watermarks: dict[str, int] = {}
+    examined: tuple[str, ...] = ()
+    notes: tuple[NoteRecord, ...] = ()
+    reinforced: tuple[Reinforcement, ...] = ()
+
+
+class ConsolidationRecorded(Event):
+    """The dreamer has rewritten its scenes and its doctrine from the notes as they were at `position`."""
+
+    type: Literal["consolidation_recorded"] = "consolidation_recorded"
+    run: str = ""
+    at: int
+    position: int
+    pages: tuple[PageRecord, ...] = ()
+
+
+class NoteStored(Event):
+    """A person wrote a note, by command or in a topic file."""
+
+    type: Literal["note_stored"] = "note_stored"
+    note: NoteRecord
+
+
+class NoteMarked(Event):
+    type: Literal["note_marked"] = "note_marked"
+    id: str
+    pinned: bool
+    enforced: bool
+
+
+class PageEdited(Event):
+    """A person wrote a scene or the doctrine. The dreamer leaves it alone from then on."""
+
+    type: Literal["page_edited"] = "page_edited"
+    page: PageRecord
+
+
+class NoteForgotten(Event):
+    """A person took back a note or a page. No dream brings it, or its evidence, back.
+
+    Where the note's words are then erased, `digest` still tells its line in a topic file.
+    """
+
+    type: Literal["note_forgotten"] = "note_forgotten"
+    id: str
+    digest: str = ""
+
+
+class PromotionDecided(Event):
+    type: Literal["promotion_decided"] = "promotion_decided"
+    note: str
+    destination: Destination
+    status: Status

@@ -1,0 +1,84 @@
+"""Anchored events: each is visible on a branch exactly when its anchor is on that branch."""
+
+from typing import Any, Literal
+
+from contemplator_events.ids import fingerprint
+from contemplator_events.types.records import Event, MemoryRecord
+
+
+class Anchored(Event):
+    """`anchor` is an entry id; null means every branch. `run` is the job that made the event, if any."""
+
+    anchor: str | None = None
+    run: str = ""
+
+    def key(self) -> str:
+        # The run is left out, so that a copy from a fork or from the host's file is a repeat.
+        return fingerprint(self.type, self.model_dump_json(exclude={"run"}, exclude_defaults=True), length=16)
+
+    def memories(self) -> tuple[MemoryRecord, ...]:
+        """The memories that the event stores."""
+        return ()
+
+
+class SettingsChanged(Anchored):
+    """Settings for this branch alone. A null value ends an override."""
+
+    type: Literal["settings_changed"] = "settings_changed"
+    at: int
+    values: dict[str, Any]
+
+
+class ObservationRequested(Anchored):
+    """Everything up to the anchor is to be observed now, however little it is."""
+
+    type: Literal["observation_requested"] = "observation_requested"
+    at: int
+
+
+class ObservationsRecorded(Anchored):
+    """A model read the entries in `covers`. Those in `kept` keep their digest lines all the same.
+
+    Null `threads` or `next_action` leave the earlier ones standing; an empty list clears them.
+    """
+
+    type: Literal["observations_recorded"] = "observations_recorded"
+    covers: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
+    observations: tuple[MemoryRecord, ...] = ()
+    threads: tuple[MemoryRecord, ...] | None = None
+    next_action: tuple[MemoryRecord, ...] | None = None
+
+    def memories(self) -> tuple[MemoryRecord, ...]:
+        return (*self.observations, *(self.threads or ()), *(self.next_action or ()))
+
+
+class SummaryRequested(Anchored):
+    """The user asked for a summarizing pass over the whole pool."""
+
+    type: Literal["summary_requested"] = "summary_requested"
+    id: str
+    focus: str = ""
+
+
+class SummariesRecorded(Anchored):
+    """A summarizing pass ended. `more` says that it made progress and had seen only a part of the pool.
+
+    `pool` counts the tokens of all observations on the branch at the time, to measure growth from.
+    """
+
+    type: Literal["summaries_recorded"] = "summaries_recorded"
+    summaries: tuple[MemoryRecord, ...] = ()
+    request: str = ""
+    pool: int = 0
+    more: bool = False
+
+    def memories(self) -> tuple[MemoryRecord, ...]:
+        return self.summaries
+
+
+class MemoriesDropped(Anchored):
+    """An imported tool had taken these memories out of its active pool."""
+
+    type: Literal["memories_dropped"] = "memories_dropped"
+    ids: tuple[str, ...]

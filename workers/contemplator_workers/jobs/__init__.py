@@ -1,0 +1,1 @@
+"""One attempt at one job, under the retry and budget guards."""

@@ -1,0 +1,28 @@
+"""The ledgers that a worker keeps warm, within a bound on memory."""
+
+import threading
+from typing import Any
+
+from contemplator.storage.kinds import kind_of
+from contemplator.storage.projector import Projector
+from contemplator_events.redis.log import Log
+
+MAX_LEDGERS = 1000
+MAX_BYTES = 128 << 20  # of stored events, which take about four times that once folded
+
+
+class Ledgers:
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._warm: dict[str, Projector[Any]] = {}  # the least recently used first
+        self._lock = threading.Lock()
+
+    def of(self, stream: str) -> Projector[Any]:
+        kind = kind_of(stream)
+        with self._lock:
+            projector = self._warm.pop(stream, None) or Projector(self._log, stream, kind.empty, kind.apply)
+            size = sum(other.size for other in self._warm.values())
+            while len(self._warm) >= MAX_LEDGERS or size > MAX_BYTES:
+                size -= self._warm.pop(next(iter(self._warm))).size if self._warm else size
+            self._warm[stream] = projector
+            return projector

@@ -1,0 +1,1 @@
+"""A worker process: its threads, queues, leases and monitoring."""
