@@ -227,8 +227,13 @@ def test_any_message_to_the_bridge_gets_an_answer_and_never_an_internal_error(
         st.binary(),
     )
     def check(message, noise):
-        found = answers(json.dumps(message).encode(), noise)
-        assert found or message["id"] is None
+        found = answers(json.dumps(message).encode())
+        if message["id"] is not None:
+            is_valid = isinstance(message["id"], str | int)
+            assert [answer["id"] for answer in found] == [message["id"] if is_valid else None]
+        after_noise = answers(noise, b'{"id": "after the noise", "method": "ping"}')
+        assert {"jsonrpc": "2.0", "id": "after the noise", "result": {}} in after_noise
+        found += after_noise
         assert [answer for answer in found if answer.get("error", {}).get("code") == INTERNAL_ERROR] == []
 
     try:
