@@ -3,8 +3,10 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 COMPILE := $(BIN)/python -m compileall -q contemplator events workers
 NODE := PATH="$(CURDIR)/.tools/node/bin:$$PATH"
+PRETTIER := $(NODE) pi/node_modules/.bin/prettier --config pi/.prettierrc.json --log-level warn \
+	'pi/**/*.ts' 'benchmarks/*.ts'
 
-.PHONY: demo test lint bench chaos lock schema
+.PHONY: demo test lint format bench chaos lock schema
 
 demo: .venv/.runtime
 	@$(BIN)/python examples/demo.py
@@ -18,6 +20,11 @@ lint: .venv/.dev pi/node_modules/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	cd pi && $(NODE) node_modules/.bin/tsc
+	$(PRETTIER) --check
+
+format: .venv/.dev pi/node_modules/.installed
+	$(BIN)/ruff format .
+	$(PRETTIER) --write
 
 bench: .venv/.dev pi/node_modules/.installed
 	@$(COMPILE)

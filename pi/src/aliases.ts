@@ -36,25 +36,34 @@ export function registerFlags(pi: ExtensionAPI): () => object {
 
 function settingWords(text: string): string {
   const unused = new Set(OPTIONS);
-  const pairs = text.split(/\s+/).filter(Boolean).map((word) => {
-    const [name, value] = word.includes("=") ? word.split("=") : [undefined, word];
-    const option = [...unused].find((option) => (name ? option.word === name : option.takes.test(word)));
-    if (!option) throw new Error(`cannot read "${word}": write [on|off] [mode] [observer] [reflector] [retain]`);
-    unused.delete(option);
-    return `${option.setting} ${value}`;
-  });
+  const pairs = text
+    .split(/\s+/)
+    .filter(Boolean)
+    .map((word) => {
+      const [name, value] = word.includes("=") ? word.split("=") : [undefined, word];
+      const option = [...unused].find((option) => (name ? option.word === name : option.takes.test(word)));
+      if (!option) throw new Error(`cannot read "${word}": write [on|off] [mode] [observer] [reflector] [retain]`);
+      unused.delete(option);
+      return `${option.setting} ${value}`;
+    });
   return pairs.join(" ");
 }
 
 function optionLines(answer: string): string {
-  return answer.split("\n").filter((line) => OPTIONS.some(({ setting }) => line.startsWith(`${setting}:`))).join("\n");
+  return answer
+    .split("\n")
+    .filter((line) => OPTIONS.some(({ setting }) => line.startsWith(`${setting}:`)))
+    .join("\n");
 }
 
 /** `obs` keeps the memory lines alone, `raw` keeps the file lists too, and a number limits the lines. */
 function viewLines(answer: string, text: string): string {
   const words = text.split(/\s+/);
   const body = words.includes("raw") ? answer : answer.replace(/\n<(read|modified)-files>\n[\s\S]*$/, "");
-  const observations = body.split(/\n## (?:Open threads|Likely next action)\n/)[0]!.split("\n").filter((line) => line.startsWith("["));
+  const observations = body
+    .split(/\n## (?:Open threads|Likely next action)\n/)[0]!
+    .split("\n")
+    .filter((line) => line.startsWith("["));
   const lines = words.includes("obs") ? observations : body.trimEnd().split("\n");
   const most = Number(words.find((word) => /^\d+$/.test(word))) || lines.length;
   return [...lines.slice(0, most), ...(lines.length > most ? [`(${lines.length - most} more lines)`] : [])].join("\n");

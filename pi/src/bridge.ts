@@ -68,7 +68,12 @@ export class Bridge {
     }
     this.child.stdout.setEncoding("utf8").on("data", (text: string) => this.read(text));
     this.child.stderr.setEncoding("utf8").on("data", (text: string) => {
-      this.lastWords = text.trim().split("\n").at(-1)!.replace(/\p{Cc}/gu, " ").slice(0, 300);
+      this.lastWords = text
+        .trim()
+        .split("\n")
+        .at(-1)!
+        .replace(/\p{Cc}/gu, " ")
+        .slice(0, 300);
     });
   }
 

@@ -54,18 +54,25 @@ export function registerCommands(host: Host, link: Link, relay: Relay, compactor
     const writing = alias.command === "view" ? relay.live.get(text) : undefined;
     if (writing) shown += `\n\nIts model is writing:\n${writing.replace(/[^\P{Cc}\n]/gu, "")}`;
     if (answer.copy && !alias.shown && ctx.mode === "tui") {
-      shown += await copyToClipboard(shown).then(() => "\n(Copied to the clipboard.)", () => "");
+      shown += await copyToClipboard(shown).then(
+        () => "\n(Copied to the clipboard.)",
+        () => "",
+      );
     }
     show(ctx, shown, "info");
     if (answer.reflecting) {
-      const finish = () => (alias.thenCompact ? compactor.request() : reflecting || host.tell("The memory has been condensed."));
+      const finish = () =>
+        alias.thenCompact ? compactor.request() : reflecting || host.tell("The memory has been condensed.");
       if (reflecting) afterReflection = finish;
       else finish();
     }
   }
 
   async function menu(rows: MenuRow[], ctx: ExtensionCommandContext): Promise<void> {
-    const label = await ctx.ui.select("Memory settings on this branch", rows.map((row) => row.label));
+    const label = await ctx.ui.select(
+      "Memory settings on this branch",
+      rows.map((row) => row.label),
+    );
     const row = rows.find((row) => row.label === label);
     if (!row) return;
     const value = row.choices.length
@@ -78,13 +85,18 @@ export function registerCommands(host: Host, link: Link, relay: Relay, compactor
     host.pi.registerCommand(name, {
       description,
       getArgumentCompletions: (prefix) =>
-        forms.filter((form) => form.startsWith(prefix) && form !== prefix).map((form) => ({ value: form, label: form })),
+        forms
+          .filter((form) => form.startsWith(prefix) && form !== prefix)
+          .map((form) => ({ value: form, label: form })),
       handler: (text, ctx) =>
-        run(alias, text.trim(), ctx).catch((error) => host.safely(() => show(ctx, `contemplator: ${messageOf(error)}`, "error"))),
+        run(alias, text.trim(), ctx).catch((error) =>
+          host.safely(() => show(ctx, `contemplator: ${messageOf(error)}`, "error")),
+        ),
     });
   }
 
-  for (const [name, { command, description, forms }] of Object.entries(COMMANDS)) register(name, { command }, description, forms);
+  for (const [name, { command, description, forms }] of Object.entries(COMMANDS))
+    register(name, { command }, description, forms);
   for (const [name, alias] of Object.entries(ALIASES)) register(name, alias, `Another name for /om:${alias.command}`);
 }
 

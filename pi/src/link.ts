@@ -24,7 +24,15 @@ export interface Update {
   hasRules: boolean;
   notice?: string;
   mirror: unknown[];
-  usage: { provider: string; model: string; note: string; input: number; output: number; cached: number; usd: number }[];
+  usage: {
+    provider: string;
+    model: string;
+    note: string;
+    input: number;
+    output: number;
+    cached: number;
+    usd: number;
+  }[];
 }
 
 export class Link {
@@ -142,12 +150,18 @@ export class Link {
   }
 
   private async sync(): Promise<Bridge> {
-    if (this.bridge?.alive === false && !this.ended) this.host.warn("link", "the bridge had stopped, and is restarting.");
+    if (this.bridge?.alive === false && !this.ended)
+      this.host.warn("link", "the bridge had stopped, and is restarting.");
     const bridge = this.bridge?.alive ? this.bridge : this.start();
     const entries = this.sent ? this.unsent(this.sent) : await this.initialize(bridge);
     const { sessionManager, model } = this.host.context;
     for (const entry of entries) this.sent!.add(entry.id);
-    await bridge.request("sync", { entries, leaf: sessionManager.getLeafId(), window: model?.contextWindow, moves: this.moves });
+    await bridge.request("sync", {
+      entries,
+      leaf: sessionManager.getLeafId(),
+      window: model?.contextWindow,
+      moves: this.moves,
+    });
     return bridge;
   }
 

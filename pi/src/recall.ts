@@ -19,14 +19,17 @@ export function recallProject(host: Host, link: Link): void {
     section ??= answer.section;
     // Leaving it out or changing it would rewrite the start of the request, and the provider's cache would miss.
     if (section && !answer.off) event.systemPromptOptions.sections[SECTION] = section;
-    return answer.relevant ? { message: { customType: "contemplator.recall", content: answer.relevant, display: false } } : undefined;
+    return answer.relevant
+      ? { message: { customType: "contemplator.recall", content: answer.relevant, display: false } }
+      : undefined;
   });
 }
 
 /** What a resumed session already has. */
 function storedSection(ctx: ExtensionContext): string | undefined {
   for (const entry of ctx.sessionManager.getBranch().toReversed()) {
-    const stored = entry.type === "message" && entry.message.role === "system" ? entry.message.sections?.[SECTION] : undefined;
+    const stored =
+      entry.type === "message" && entry.message.role === "system" ? entry.message.sections?.[SECTION] : undefined;
     if (stored !== undefined) return stored?.slice(`<${SECTION}>\n`.length, -`\n</${SECTION}>`.length);
   }
   return undefined;

@@ -58,7 +58,8 @@ export class Relay {
     try {
       this.live.set(request.role, "");
       for await (const event of stream) {
-        if ("delta" in event) this.live.set(request.role, (this.live.get(request.role) + event.delta).slice(-LIVE_CHARACTERS));
+        if ("delta" in event)
+          this.live.set(request.role, (this.live.get(request.role) + event.delta).slice(-LIVE_CHARACTERS));
       }
     } finally {
       this.live.delete(request.role);
@@ -118,7 +119,17 @@ function contextOf({ messages: turns, tools }: Request, model: Model<any>) {
   return { systemPrompt: turns.find((turn) => turn.role === "system")?.text, messages, tools };
 }
 
-export function usageOf({ input, output, cached, usd }: { input: number; output: number; cached: number; usd: number }) {
+export function usageOf({
+  input,
+  output,
+  cached,
+  usd,
+}: {
+  input: number;
+  output: number;
+  cached: number;
+  usd: number;
+}) {
   const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: usd };
   return { input: input - cached, output, cacheRead: cached, cacheWrite: 0, totalTokens: input + output, cost };
 }

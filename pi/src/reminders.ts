@@ -25,7 +25,8 @@ export function deliverReminders(host: Host, link: Link): void {
       let timer: NodeJS.Timeout | undefined;
       const late = new Promise<never>((_, reject) => (timer = setTimeout(reject, CONTENT_MS, "it took too long")));
       try {
-        const text = typeof content === "string" ? content : await Promise.race([content({ messages, ctx: host.context }), late]);
+        const text =
+          typeof content === "string" ? content : await Promise.race([content({ messages, ctx: host.context }), late]);
         return text?.trim() || undefined;
       } catch (error) {
         host.warn(`reminder ${id}`, `the reminder ${id} was left out: ${messageOf(error)}`);
@@ -37,7 +38,9 @@ export function deliverReminders(host: Host, link: Link): void {
     return Promise.all(reminders.map(textOf));
   }
 
-  const all = () => [...new Map([...declared.map((reminder) => [reminder.id, reminder] as const), ...registered]).values()];
+  const all = () => [
+    ...new Map([...declared.map((reminder) => [reminder.id, reminder] as const), ...registered]).values(),
+  ];
 
   const stop = pi.events.on(REGISTER, (data) => {
     const reminder = data as Reminder;
@@ -48,14 +51,20 @@ export function deliverReminders(host: Host, link: Link): void {
   pi.on("session_shutdown", () => stop());
   pi.on("session_start", (_event, ctx) => {
     pi.events.emit(COLLECT, undefined);
-    const replied = ctx.sessionManager.getEntries().some((entry) => entry.type === "message" && entry.message.role === "assistant");
+    const replied = ctx.sessionManager
+      .getEntries()
+      .some((entry) => entry.type === "message" && entry.message.role === "assistant");
     delivered = replied ? undefined : new Set();
   });
 
   pi.on("before_agent_start", async (event, ctx) => {
-    const waiting = all().filter((reminder) => reminder.on === "session:start" && delivered?.has(reminder.id) === false);
+    const waiting = all().filter(
+      (reminder) => reminder.on === "session:start" && delivered?.has(reminder.id) === false,
+    );
     if (!waiting.length) return undefined;
-    const messages = ctx.sessionManager.getBranch().flatMap((entry) => (entry.type === "message" ? [entry.message] : []));
+    const messages = ctx.sessionManager
+      .getBranch()
+      .flatMap((entry) => (entry.type === "message" ? [entry.message] : []));
     const prompt = event.messageType === "user" ? [{ role: "user", content: event.prompt }] : [];
     const found = await texts(waiting, [...messages, ...prompt]);
     waiting.forEach((reminder, index) => found[index] && delivered?.add(reminder.id));
@@ -108,7 +117,9 @@ export function deliverReminders(host: Host, link: Link): void {
 /** The distinct texts that fit the budget, in one envelope. A token is reckoned as four bytes. */
 function block(texts: (string | undefined)[], tokens: number): string | undefined {
   let room = tokens * 4;
-  const fitting = [...new Set(texts)].filter((text) => text && Buffer.byteLength(text) <= room && (room -= Buffer.byteLength(text)) >= 0);
+  const fitting = [...new Set(texts)].filter(
+    (text) => text && Buffer.byteLength(text) <= room && (room -= Buffer.byteLength(text)) >= 0,
+  );
   const body = fitting.join("\n\n").replace(/<(?=\/?system_reminder)/gi, "&lt;");
   return body ? `<system_reminder>\n${body}\n</system_reminder>` : undefined;
 }

@@ -12,7 +12,9 @@ const QUERY = {
 };
 const SEARCH = Type.Object({
   ...QUERY,
-  scope: Type.Optional(StringEnum(["session", "project"], { description: "\"project\" takes in its past sessions too." })),
+  scope: Type.Optional(
+    StringEnum(["session", "project"], { description: '"project" takes in its past sessions too.' }),
+  ),
 });
 
 export function registerTools(pi: ExtensionAPI, link: Link, compactor: Compactor): void {
@@ -36,8 +38,16 @@ export function registerTools(pi: ExtensionAPI, link: Link, compactor: Compactor
     }),
   );
   lookup("search_memories", "Search the memories of this session, including those that were condensed away.", SEARCH);
-  lookup("memory_search", "Search the lasting notes of this project: preferences, lessons and decisions.", Type.Object(QUERY));
-  lookup("conversation_search", "Search the whole conversation and its tool output, including what was compacted.", SEARCH);
+  lookup(
+    "memory_search",
+    "Search the lasting notes of this project: preferences, lessons and decisions.",
+    Type.Object(QUERY),
+  );
+  lookup(
+    "conversation_search",
+    "Search the whole conversation and its tool output, including what was compacted.",
+    SEARCH,
+  );
 
   pi.registerTool({
     name: "compact_context",
@@ -51,7 +61,9 @@ export function registerTools(pi: ExtensionAPI, link: Link, compactor: Compactor
     async execute(_id, { short_continuation_prompt }) {
       await link.call("ping"); // fails, and says why, if there is no memory to compact to
       compactor.request();
-      return answer(`The context is compacted at the end of this turn, if it can be. Carry on: ${short_continuation_prompt}`);
+      return answer(
+        `The context is compacted at the end of this turn, if it can be. Carry on: ${short_continuation_prompt}`,
+      );
     },
   });
 }
