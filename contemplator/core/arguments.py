@@ -6,9 +6,9 @@ cheaper than refusing it, so the types here read a wrong value as an empty one w
 
 import json
 import re
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar, get_args
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
 
 from contemplator.core.text.clean import clean, clean_json
 
@@ -33,6 +33,16 @@ def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
+def as_optional_list(value: Any) -> list[Any] | None:
+    """Like `as_list`, where a missing list means something other than an empty one."""
+    return None if value is None else as_list(value)
+
+
+def as_prose(value: Any) -> str:
+    """A text, or a list of sentences joined into one."""
+    return " ".join(map(str, as_list(value)))
+
+
 def as_ids(value: Any) -> list[str]:
     """Ids in a list or in one string, with or without their brackets, each once."""
     words = (word for item in as_list(value) for word in re.split(r"[\s,\[\]]+", str(item)))
@@ -44,15 +54,23 @@ def as_count(value: Any) -> int | None:
     return int(float(str(value))) if re.fullmatch(r"\d{1,15}(\.0*)?", str(value)) else None
 
 
+def choices(literal: Any) -> WithJsonSchema:
+    """Lists a Literal's values in the schema. It does not enforce them: the tool decides what to do."""
+    return WithJsonSchema({"type": "string", "enum": list(get_args(literal))})
+
+
 def plain_name(name: str) -> str:
     """Equal for `sourceIds` and `source_ids`."""
     return name.replace("_", "").lower()
 
 
 Text = Annotated[str, BeforeValidator(as_text)]
+Keyword = Annotated[str, BeforeValidator(lambda value: as_text(value).lower())]
+Prose = Annotated[str, BeforeValidator(as_prose)]
 Ids = Annotated[list[str], BeforeValidator(as_ids)]
 Count = Annotated[int | None, BeforeValidator(as_count)]
 Items = Annotated[list[T], BeforeValidator(as_list)]
+OptionalItems = Annotated[list[T] | None, BeforeValidator(as_optional_list)]
 
 
 class Arguments(BaseModel):
@@ -74,6 +92,21 @@ class Arguments(BaseModel):
             if found is not None or field.is_required():
                 matched[names[0]] = found
         return matched
+
+
+class TextItem(Arguments):
+    """A string in the schema, which models also send as an object. The string is read as its `text`."""
+
+    text: Text = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _wrap_string(cls, value: Any) -> Any:
+        return {"text": value} if isinstance(value, str) else value
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, *_: Any) -> dict[str, Any]:
+        return {"type": "string"}
 
 
 class Tool(Arguments):

@@ -17,11 +17,13 @@ from contemplator_workers.service.supervisor import Supervisor, follow_superviso
 
 logger = logging.getLogger("contemplator.worker")
 
+EMBEDDED_THREADS = 8  # `contemplator worker` always passes --threads, with a default of its own
+
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m contemplator_workers")
     parser.add_argument("--processes", type=int, default=1)
-    parser.add_argument("--threads", type=int, default=8)
+    parser.add_argument("--threads", type=int, default=EMBEDDED_THREADS)
     parser.add_argument("--roles", nargs="+", choices=ROLES, default=ROLES)
     parser.add_argument("--grace", type=float, default=25)
     parser.add_argument("--host", default="127.0.0.1")

@@ -32,7 +32,7 @@ def rebuild(recording: Recording, run_id: str) -> dict[str, Any]:
         requests.append({"messages": messages, "tools": request.tools, "sha256": request.sha256()})
         if call.finished and call.finished.reply and not call.finished.error:
             turns.append(replies.for_history(call.finished.reply))
-    return {"prompt": agent.prompt.version, "requests": requests}
+    return {"prompt": agent.prompt_version, "requests": requests}
 
 
 if __name__ == "__main__":

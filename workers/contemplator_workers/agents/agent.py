@@ -1,15 +1,19 @@
 """What the loop and the job need of an agent."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from functools import cache
+from typing import Any, ClassVar, TypeVar
 
+from contemplator.core.arguments import Tool
 from contemplator.core.ledger.branch import Branch
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.settings import SessionSettings
 from contemplator.core.text.lines import clip
+from contemplator_events.ids import fingerprint
 from contemplator_events.types.records import Event, Message, Role, ToolCall, Usage
 from contemplator_workers import prompts
 from contemplator_workers.models import replies
@@ -18,27 +22,30 @@ from contemplator_workers.models.model import Request
 
 ASSUMED_WINDOW_TOKENS = 128_000
 MAX_OUTPUT_TOKENS = 16_000
-MAX_PROSE_CHARACTERS = 4000  # characters of an earlier reply that are worth sending back
+MAX_PROSE_CHARACTERS = 4000  # of an earlier reply, when it is sent back
+
+T = TypeVar("T", bound=Tool)
 
 
 class Refused(Exception):
     """A tool call was not accepted. The message tells the model why."""
 
 
-class Room:
+class WindowedInput:
+    """An agent's input, which is sized by the model's context window. `window` is in tokens, or 0 if unknown."""
+
     window: int
 
-    def share(self, parts: int, most: int) -> int:
-        """That part of the model's window, up to a limit."""
-        return min((self.window or ASSUMED_WINDOW_TOKENS) // parts, most)
+    def share(self, parts: int, max_tokens: int) -> int:
+        """The tokens in one of `parts` equal parts of the window, up to `max_tokens`."""
+        return min((self.window or ASSUMED_WINDOW_TOKENS) // parts, max_tokens)
 
 
 @dataclass(frozen=True)
-class AgentInput(Room):
+class AgentInput(WindowedInput):
     """All that a request is built from, so that the same log position gives the same request.
 
     `ledger` and `branch` may be used only while the agent is being built; its tools use `read`.
-    `window` is 0 if unknown.
     """
 
     ledger: Ledger
@@ -50,16 +57,18 @@ class AgentInput(Room):
 
 
 class Agent(ABC):
-    """A subclass has one method for each of its tools, of the same name."""
+    """One run of a role: its prompt, the tools that it offers the model, and the events that result."""
 
     role: ClassVar[Role]
     prompt_name: ClassVar[str] = ""
     corrections: ClassVar[int] = 1
     """How many faulty replies are answered before the run gives up."""
 
-    def __init__(self, given: Room, **switches: bool | str) -> None:
+    def __init__(self, given: WindowedInput, **switches: bool | str) -> None:
         self.prompt = prompts.load(self.prompt_name or self.role, **switches)
-        self.tools = self.prompt.tools
+        self.tools: list[dict[str, Any]] = []
+        """The definitions of the tools, in the order that they were offered."""
+        self._handlers: dict[str, Callable[[dict[str, Any]], str]] = {}
         self.max_output = given.share(4, MAX_OUTPUT_TOKENS)
         self.opening: list[str] = []
         self.closing: list[str] = []
@@ -73,9 +82,19 @@ class Agent(ABC):
         self.exhausted = ""
         """Why no further request may be made, once that is so."""
 
+    def offer(self, tool: type[T], handler: Callable[[T], str]) -> None:
+        """Give the model a tool. `handler` answers a call of it, or raises Refused."""
+        self.tools.append(_definition(tool))
+        self._handlers[tool.name] = lambda arguments: handler(tool.model_validate(arguments))
+
+    @property
+    def prompt_version(self) -> str:
+        """A hash of the prompt's template and of the tools' definitions."""
+        return fingerprint(self.prompt.template, json.dumps(self.tools), length=8)
+
     @property
     def nudge(self) -> str:
-        return f"Answer only with a tool call: {', '.join(tool['name'] for tool in self.tools)}."
+        return f"Answer only with a tool call: {', '.join(self._handlers)}."
 
     def request(self, turns: Sequence[Message]) -> Request:
         opening, closing = (
@@ -91,15 +110,14 @@ class Agent(ABC):
         return Request((system, *opening, *turns, *closing), self.tools, self.max_output)
 
     def use(self, call: ToolCall) -> str:
-        if not any(call.name == tool["name"] for tool in self.tools):
+        if call.name not in self._handlers:
             raise Refused(f"There is no tool {call.name[:60]!r}. {self.nudge}")
         if replies.UNREADABLE in call.arguments:
             raise Refused(f"The arguments of {call.name} were not a valid JSON object.")
-        tool: Callable[[dict[str, Any]], str] = getattr(self, call.name)
-        return tool(call.arguments)
+        return self._handlers[call.name](call.arguments)
 
     def charge(self, usage: Usage) -> None:  # noqa: B027
-        """Told after each reply, for an agent with a budget of its own."""
+        """Called after each reply, for an agent with a budget of its own."""
 
     def give_up(self, reason: str) -> None:
         """The run ended before the agent was done. An agent that has an honest outcome for that returns."""
@@ -108,3 +126,8 @@ class Agent(ABC):
     @abstractmethod
     def results(self) -> Sequence[Event]:
         """What to append when the run has ended."""
+
+
+@cache
+def _definition(tool: type[Tool]) -> dict[str, Any]:
+    return tool.definition()

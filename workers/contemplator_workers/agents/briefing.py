@@ -11,17 +11,18 @@ from contemplator.core.text.times import stamp
 from contemplator_workers.agents.agent import AgentInput
 from contemplator_workers.agents.excerpts import Excerpt, related
 
-MAX_NEW_TOKENS = 8000  # tokens, as are the next four
+MAX_NEW_TOKENS = 8000
 MAX_RULE_TOKENS = 4000
 MAX_REQUEST_TOKENS = 400
 MAX_CONTEXT_TOKENS = 500
 MAX_FOLLOWING_TOKENS = 300
-MAX_EARLIER_RUNS = 4  # runs
+MAX_EARLIER_RUNS = 4
+MAX_FOLLOWING_LINES = 6
 MAX_LINES = 2000
-MAX_ACTIVE_GAP_MS = 300_000  # milliseconds between two entries that still count as active time
+MAX_ACTIVE_GAP_MS = 300_000  # a gap between two entries counts this long at most, as active time
 
 
-def briefing(given: AgentInput, pause: int) -> tuple[str, tuple[str, ...], int]:
+def briefing(given: AgentInput, cooldown_turns: int) -> tuple[str, tuple[str, ...], int]:
     """The text, the ids of the new memories in it, and their tokens."""
     ledger, branch, opinion = given.ledger, given.branch, given.branch.opinion
     limit = min(
@@ -40,13 +41,13 @@ def briefing(given: AgentInput, pause: int) -> tuple[str, tuple[str, ...], int]:
         excerpt.take(branch.pool.newest(stop=horizon + 1), limit // 4)
     new, size = list(excerpt.texts), excerpt.size
 
-    words = list(islice(branch.pool.newest([Tier.USER]), MAX_LINES))
+    user_lines = list(islice(branch.pool.newest([Tier.USER]), MAX_LINES))
     excerpt.take(
-        (line for line in words if line.is_constraint and not line.is_digest),
+        (line for line in user_lines if line.is_constraint and not line.is_digest),
         given.share(10, MAX_RULE_TOKENS),
     )
-    excerpt.take(reversed(words), MAX_REQUEST_TOKENS // 2)  # the task, as it was first set
-    excerpt.take(words, MAX_REQUEST_TOKENS)
+    excerpt.take(reversed(user_lines), MAX_REQUEST_TOKENS // 2)  # the task, as it was first set
+    excerpt.take(user_lines, MAX_REQUEST_TOKENS)
     from_user = list(excerpt.texts)[len(new) :]
 
     history = list(_history(given, excerpt))
@@ -61,7 +62,9 @@ def briefing(given: AgentInput, pause: int) -> tuple[str, tuple[str, ...], int]:
             f"[{thread.id}] {thread.text}" for thread in open_threads(ledger, branch)[0]
         ),
         "Activity since your last run (context, not proof)": _activity(given),
-        "Cooldown": f"No probe can be sent for {plural(pause, 'more turn')}." if pause else "",
+        "Cooldown": f"No probe can be sent for {plural(cooldown_turns, 'more turn')}."
+        if cooldown_turns
+        else "",
     }
     text = "\n\n".join(f"{title}:\n{body}" for title, body in sections.items() if body)
     return text, tuple(line.id for line in reversed(new)), size
@@ -92,7 +95,9 @@ def _history(given: AgentInput, excerpt: Excerpt) -> Iterator[str]:
 
 
 def _first_after(given: AgentInput, depth: int) -> list[Line]:
-    return list(given.branch.pool.newest(digests=False, start=depth + 1, stop=depth + 200))[:-7:-1]
+    """The first memories after a depth, oldest first."""
+    newest_first = list(given.branch.pool.newest(digests=False, start=depth + 1, stop=depth + 200))
+    return list(reversed(newest_first[-MAX_FOLLOWING_LINES:]))
 
 
 def _activity(given: AgentInput) -> str:

@@ -18,10 +18,10 @@ from contemplator.core.text.lines import clip_tokens, fitting
 from contemplator.core.text.times import stamp
 from contemplator_events.errors import BadInput, UnreadableEvent
 from contemplator_events.types.project import DreamRecorded, NoteRecord, Reinforcement, Trigger
-from contemplator_workers.agents.agent import Agent, Refused, Room
-from contemplator_workers.models.replies import field, ids_of, list_of, text_of
+from contemplator_workers.agents.agent import Agent, Refused, WindowedInput
+from contemplator_workers.agents.dreamer_tools import ProposedNote, ProposedTrigger, RecordNotes
 
-MAX_OBSERVED_TOKENS = 12_000  # tokens, as are the next three
+MAX_OBSERVED_TOKENS = 12_000
 MAX_KNOWN_TOKENS = 3000
 MAX_REMOVED_TOKENS = 400
 MAX_LINE_TOKENS = 300
@@ -29,8 +29,8 @@ MAX_NOTES = 100
 
 
 @dataclass(frozen=True)
-class ProjectInput(Room):
-    """Like `Brief`, for a project. `sessions` opens one of its sessions' ledgers."""
+class ProjectInput(WindowedInput):
+    """Like `AgentInput`, for a project. `sessions` opens one of its sessions' ledgers."""
 
     ledger: ProjectLedger
     window: int
@@ -38,18 +38,21 @@ class ProjectInput(Room):
     sessions: Callable[[str], AbstractContextManager[Ledger]]
 
 
-def fitting_by_id(lines: Iterable[tuple[str, str]], room: int) -> dict[str, str]:
+def fitting_by_id(lines: Iterable[tuple[str, str]], max_tokens: int) -> dict[str, str]:
     """As many of the lines, by id, as there are tokens for."""
     by_id = dict(lines)
-    return dict(zip(by_id, fitting(by_id.values(), room, MAX_LINE_TOKENS), strict=False))
+    return dict(zip(by_id, fitting(by_id.values(), max_tokens, MAX_LINE_TOKENS), strict=False))
 
 
 class Dreamer(Agent):
+    """Reads what the project's sessions observed, and stores, reinforces or merges its notes."""
+
     role = "dreamer"
 
     def __init__(self, given: ProjectInput) -> None:
         ledger, mode = given.ledger, given.ledger.settings.note_mode
         super().__init__(given, mode=mode)
+        self.offer(RecordNotes, self.record_notes)
         self._categories = [
             name for name in notes.DECAY_DAYS if (name in notes.CHAT_CATEGORIES) == (mode == "chat")
         ]
@@ -66,7 +69,8 @@ class Dreamer(Agent):
         enforcing = {note.id for note in promotions.applied(ledger, "enforcement")}
         self._protected = {note.id for note in active if ledger.is_protected(note) or note.id in enforcing}
         listed = {
-            note.id: note.line() + " (protected)" * (note.id in self._protected) for note in (*near, *active)
+            note.id: f"{note.line()} (protected)" if note.id in self._protected else note.line()
+            for note in (*near, *active)
         }
         known = fitting_by_id(listed.items(), given.share(8, MAX_KNOWN_TOKENS))
         self._known = {note_id: ledger.notes[note_id] for note_id in known}
@@ -82,10 +86,10 @@ class Dreamer(Agent):
         self._notes: list[NoteRecord] = []
         self._reinforced: list[Reinforcement] = []
 
-    def record_notes(self, arguments: dict[str, Any]) -> str:
-        if (value := field(arguments, "notes")) is None:
+    def record_notes(self, call: RecordNotes) -> str:
+        if call.notes is None:
             raise Refused("The argument `notes` is missing. It is a list, which may be empty.")
-        candidates, faults = list_of(value)[:MAX_NOTES], []
+        candidates, faults = call.notes[:MAX_NOTES], []
         for number, candidate in enumerate(candidates, 1):
             try:
                 self._take(candidate)
@@ -107,26 +111,26 @@ class Dreamer(Agent):
         """Takes the latest sessions that have something to read, each from its watermark on."""
         ledger, examined = given.ledger, []
         watermarks: dict[str, int] = {}
-        room = min(
+        max_tokens = min(
             given.share(4, MAX_OBSERVED_TOKENS),
             ledger.work.health[self.role].max_input_tokens or MAX_OBSERVED_TOKENS,
         )
         self._lines: list[str] = []
         waiting = [session for session in reversed(ledger.offered) if session in ledger.pending]
         for session in waiting[: 10 * ledger.settings.dream_max_sessions]:
-            if len(watermarks) == ledger.settings.dream_max_sessions or self.size >= room:
+            if len(watermarks) == ledger.settings.dream_max_sessions or self.size >= max_tokens:
                 break
             try:
-                with given.sessions(session) as theirs:
+                with given.sessions(session) as session_ledger:
                     pieces = evidence.unread(
-                        session, theirs, ledger.watermarks.get(session, 0), ledger.forgotten
+                        session, session_ledger, ledger.watermarks.get(session, 0), ledger.forgotten
                     )
-                    end = theirs.position
+                    end = session_ledger.position
             except UnreadableEvent:
                 pieces = []
             if evidence.is_trivial(pieces):
                 examined.append(session)  # its watermark stays, since it may yet grow
-            elif stop := self._take_pieces(pieces, room):
+            elif stop := self._take_pieces(pieces, max_tokens):
                 watermarks[session] = stop
             else:
                 watermarks[session] = end
@@ -135,15 +139,15 @@ class Dreamer(Agent):
             at=given.now, position=ledger.position, watermarks=watermarks, examined=tuple(examined)
         )
 
-    def _take_pieces(self, pieces: list[Piece], room: int) -> int | None:
+    def _take_pieces(self, pieces: list[Piece], max_tokens: int) -> int | None:
         """Returns the position to go on from, if they do not all fit. One event's memories stay together."""
         self._lines.append(f"Session of {stamp(pieces[0].line.memory.at)[:10]}:")
         position = None
         for piece in pieces:
-            if position and self.size >= room and piece.line.position != position:
+            if position and self.size >= max_tokens and piece.line.position != position:
                 return position
             position = piece.line.position
-            if piece.line.id not in self._pieces and (self.size < room * 3 // 2 or piece.is_standing):
+            if piece.line.id not in self._pieces and (self.size < max_tokens * 3 // 2 or piece.is_standing):
                 self._pieces[piece.line.id] = piece
                 self._lines.append(
                     clip_tokens(f"[{piece.line.id}] {piece.basis}: {piece.line.memory.text}", MAX_LINE_TOKENS)
@@ -151,9 +155,9 @@ class Dreamer(Agent):
                 self.size += tokens.count(self._lines[-1])
         return None
 
-    def _take(self, candidate: Any) -> None:
-        cited, named = ids_of(field(candidate, "evidence")), ids_of(field(candidate, "notes"))
-        action, text = text_of(candidate, "action").lower() or "store", text_of(candidate, "text")
+    def _take(self, candidate: ProposedNote) -> None:
+        cited, named = candidate.evidence, candidate.notes
+        action, text = candidate.action or "store", candidate.text
         if action == "skip" and not named:
             return
         if not cited or not all(name in self._pieces for name in cited):
@@ -165,9 +169,7 @@ class Dreamer(Agent):
             self._reinforced += filter(None, (self._reinforcement(note, pieces) for note in targets))
             return
         targets = targets if action in ("update", "merge") else []
-        category: Any = text_of(candidate, "category").lower() or (
-            targets[0].record.category if targets else ""
-        )
+        category: Any = candidate.category or (targets[0].record.category if targets else "")
         basis = memories.weakest(
             [*(piece.basis for piece in pieces), *(note.record.basis for note in targets)]
         )
@@ -182,7 +184,7 @@ class Dreamer(Agent):
             raise Refused(
                 "it would rewrite a protected note, or a note of the user's without the user's word"
             )
-        trigger = _trigger(field(candidate, "trigger")) if basis == "user" else None
+        trigger = _trigger(candidate.trigger) if candidate.trigger and basis == "user" else None
         fields: dict[str, Any] = _evidence(pieces) | {
             "replaces": tuple(note.id for note in targets),
             "basis": basis,
@@ -191,7 +193,7 @@ class Dreamer(Agent):
         self._notes.append(notes.record(category, text, fields.pop("at"), "dreamer", **fields))
 
     def _reinforcement(self, note: Note, pieces: list[Piece]) -> Reinforcement | None:
-        """A note of the user's gains only by the user's word, or a tool could talk it into a rule."""
+        """Only what the user said reinforces a user's note, or a tool's output could make it a rule."""
         counted = [piece for piece in pieces if piece.basis == "user" or note.record.basis != "user"]
         return Reinforcement(note=note.id, **_evidence(counted)) if counted else None
 
@@ -204,12 +206,10 @@ def _evidence(pieces: list[Piece]) -> dict[str, Any]:
     }
 
 
-def _trigger(value: Any) -> Trigger | None:
-    """A note is worth keeping even where its trigger is not."""
+def _trigger(proposed: ProposedTrigger) -> Trigger | None:
+    """The trigger, or None if it is not valid. Its note is stored either way."""
     try:
-        trigger = Trigger.model_validate(
-            {name: field(value, name) for name in Trigger.model_fields if field(value, name)}
-        )
+        trigger = Trigger.model_validate({name: value for name, value in proposed if value})
     except ValidationError:
         return None
     is_valid = len(trigger.value) <= 300 and (

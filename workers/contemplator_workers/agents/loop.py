@@ -21,7 +21,8 @@ def run(agent: Agent, ask: Ask, max_turns: int) -> None:
         if turns and turns[-1].role == "assistant":
             answers, complaint = answer(agent, turns[-1])
             turns += answers
-            mistakes += bool(complaint)
+            if complaint:
+                mistakes += 1
             if agent.done:
                 return None
             if mistakes > agent.corrections:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
+from contemplator.core.arguments import as_ids
 from contemplator.core.due import entries_to_observe
 from contemplator.core.intake import memories
 from contemplator.core.ledger import digest
@@ -16,23 +16,26 @@ from contemplator_events.types.records import MemoryRecord, Relevance, Retention
 from contemplator_events.types.results import ObservationsRecorded
 from contemplator_workers.agents.agent import Agent, AgentInput, Refused
 from contemplator_workers.agents.excerpts import Excerpt, related
-from contemplator_workers.models.replies import field, ids_of, list_of, text_of
+from contemplator_workers.agents.observer_tools import Observation, RecordObservations, Thread
 
-MAX_CHUNK_TOKENS = 60_000  # tokens
+MAX_CHUNK_TOKENS = 60_000
 MAX_EARLIER_TOKENS = 1200
 MAX_OBSERVATIONS = 1000
 MAX_THREADS = 8
-THREAD_CHARACTERS = 300
+MAX_THREAD_CHARACTERS = 300
 
 _BRACKETED = re.compile(r"\[([^\s\[\]]{1,200})\]")
 _ID_LIST = re.compile(r"\s?\[([^\[\]]{1,400})\]")
 
 
 class Observer(Agent):
+    """Reads the next chunk of unobserved entries, and records what is worth remembering."""
+
     role = "observer"
 
     def __init__(self, given: AgentInput) -> None:
         super().__init__(given)
+        self.offer(RecordObservations, self.record_observations)
         limit = given.settings.observer_chunk_max_tokens or (
             given.share(5, MAX_CHUNK_TOKENS) if given.window else MAX_CHUNK_TOKENS
         )
@@ -56,22 +59,22 @@ class Observer(Agent):
         self._threads: tuple[MemoryRecord, ...] | None = None
         self._next_action: tuple[MemoryRecord, ...] | None = None
 
-    def record_observations(self, arguments: dict[str, Any]) -> str:
-        if (value := field(arguments, "observations")) is None:
+    def record_observations(self, call: RecordObservations) -> str:
+        if call.observations is None:
             raise Refused("The argument `observations` is missing. It is a list, which may be empty.")
-        candidates, faults = list_of(value), []
-        for number, candidate in enumerate(candidates[:MAX_OBSERVATIONS], 1):
+        candidates, faults = call.observations[:MAX_OBSERVATIONS], []
+        for number, candidate in enumerate(candidates, 1):
             try:
                 observation = self._observation(candidate)
                 self._observations.setdefault(observation.id, observation)
             except Refused as fault:
                 faults.append(f"observation {number} {fault}")
-        if faults and len(faults) == len(candidates[:MAX_OBSERVATIONS]):
+        if faults and len(faults) == len(candidates):
             raise Refused(f"Nothing was stored: {'; '.join(faults[:5])}.")
-        if (threads := field(arguments, "openThreads")) is not None:
-            self._threads = self._thread_list(list_of(threads)[:MAX_THREADS])
-        if (action := field(arguments, "nextAction")) is not None:
-            self._next_action = self._thread_list(list_of(action)[:1])
+        if call.open_threads is not None:
+            self._threads = self._thread_list(call.open_threads[:MAX_THREADS])
+        if call.next_action is not None:
+            self._next_action = self._thread_list(call.next_action[:1])
         self.done = True
         return "Stored."
 
@@ -125,7 +128,7 @@ class Observer(Agent):
             lines = branch.pool.newest(tiers or Tier, stop=first)
             return (line for line in lines if line.anchor.depth <= last)
 
-        excerpt = Excerpt(longest=120)
+        excerpt = Excerpt(max_line_tokens=120)
         excerpt.take(earlier(Tier.USER), budget // 3)
         excerpt.take(earlier(), budget * 2 // 5)
         excerpt.take(related(earlier(), sources), budget - excerpt.size)
@@ -133,26 +136,28 @@ class Observer(Agent):
         if branch.threads and branch.threads.depth <= last:
             self._threads_before = {thread.id: thread for thread in open_threads(given.ledger, branch)[0]}
         threads = "\n".join(f"[{thread.id}] {thread.text}" for thread in self._threads_before.values())
-        text = f"Earlier memory (a part of it):\n{excerpt.text() or '(none)'}\n\nOpen threads:\n{threads or '(none)'}"
+        text = (
+            f"Earlier memory (a part of it):\n{excerpt.text() or '(none)'}\n\n"
+            f"Open threads:\n{threads or '(none)'}"
+        )
         return _BRACKETED.sub(
             lambda match: f"({match[1]})" if match[1] in given.ledger.nodes else match[0], text
         )
 
-    def _observation(self, candidate: Any) -> MemoryRecord:
-        content = text_of(candidate, "content", "text", "observation")
-        named = ids_of(field(candidate, "sourceEntryIds", "sourceIds", "sources"))
+    def _observation(self, candidate: Observation) -> MemoryRecord:
+        content, named = candidate.content, candidate.sources
         if not content or not named:
             raise Refused("needs both `content` and `sourceEntryIds`")
         if unknown := [name for name in named if name not in self._shown]:
             self._kept.update(name for name in named if name in self._shown)
             raise Refused(f"cites {shorten(', '.join(unknown), 80)}, which is not among the new entries")
         nodes = sorted((self._shown[name] for name in named), key=lambda node: node.depth)
-        claimed = text_of(candidate, "basis").lower() or None
+        claimed = candidate.basis or None
         basis = memories.checked_basis(claimed, (node.entry for node in nodes))
         # A guess never hides evidence, and only the user overrules the user.
         supersedes = tuple(
             name
-            for name in ids_of(field(candidate, "supersedes"))
+            for name in candidate.supersedes
             if name in self._earlier
             and self._earlier[name].kind == "observation"
             and memories.STRENGTH[basis] >= memories.STRENGTH[self._earlier[name].basis]
@@ -166,20 +171,20 @@ class Observer(Agent):
             sources=tuple(node.id for node in nodes),
             supersedes=supersedes,
             basis=basis,
-            relevance=memories.one_of(text_of(candidate, "relevance").lower(), Relevance, "medium"),
-            retention=memories.one_of(text_of(candidate, "retention").lower(), Retention, "contextual"),
+            relevance=memories.one_of(candidate.relevance, Relevance, "medium"),
+            retention=memories.one_of(candidate.retention, Retention, "contextual"),
         )
 
-    def _thread_list(self, candidates: list[Any]) -> tuple[MemoryRecord, ...]:
+    def _thread_list(self, candidates: list[Thread]) -> tuple[MemoryRecord, ...]:
         threads = filter(None, map(self._thread, candidates))
         return tuple({thread.id: thread for thread in threads}.values())
 
-    def _thread(self, candidate: Any) -> MemoryRecord | None:
-        text = text_of(candidate) or text_of(candidate, "content", "text")
-        named = ids_of(field(candidate, "sourceEntryIds", "id")) + ids_of(_ID_LIST.findall(text))
+    def _thread(self, candidate: Thread) -> MemoryRecord | None:
+        text = candidate.text
+        named = candidate.sources + as_ids(_ID_LIST.findall(text))
         known = self._shown.keys() | self._earlier.keys() | self._threads_before.keys()
         text = _ID_LIST.sub(
-            lambda match: "" if known.intersection(ids_of(match[1])) else match[0], text
+            lambda match: "" if known.intersection(as_ids(match[1])) else match[0], text
         ).strip()
         for before in self._threads_before.values():
             if text in (before.id, before.text) or (not text and before.id in named):
@@ -191,4 +196,6 @@ class Observer(Agent):
         if not sources and not cites:  # it was written from the state of things at the chunk's end
             sources = (next(reversed(self._shown)),)
         at = self._chunk[-1].entry.at
-        return memories.record("thread", shorten(text, THREAD_CHARACTERS), at, sources=sources, cites=cites)
+        return memories.record(
+            "thread", shorten(text, MAX_THREAD_CHARACTERS), at, sources=sources, cites=cites
+        )

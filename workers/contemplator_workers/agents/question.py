@@ -23,7 +23,8 @@ def plain_question(ledger: Ledger, branch: Branch, now: int) -> list[Event]:
     )
     if not probes.stands(ledger, branch, signal.id) or probes.repeats_a_probe(branch, signal.sources):
         return [record]
-    text = f"This looks like a loop [{signal.id}]: {signal.text}\n{QUESTIONS[ledger.signals[line.anchor.id].loop]}"
+    question = QUESTIONS[ledger.signals[line.anchor.id].loop]
+    text = f"This looks like a loop [{signal.id}]: {signal.text}\n{question}"
     probe_id = fingerprint("probe", text, leaf)
     probe = ProbeRaised(
         anchor=leaf, id=probe_id, at=now, text=text, cites=(signal.id,), evidence=signal.sources

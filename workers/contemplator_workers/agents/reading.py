@@ -3,8 +3,12 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
+from contemplator.core.arguments import (
+    Count,
+    Text,
+    Tool,
+)
 from contemplator.core.intake import memories
 from contemplator.core.ledger import probes
 from contemplator.core.ledger.branch import Branch
@@ -17,37 +21,55 @@ from contemplator.core.text.lines import clip_tokens
 from contemplator_events.errors import NotFound
 from contemplator_events.ids import MEMORY_ID
 from contemplator_workers.agents.agent import Agent, AgentInput, Refused
-from contemplator_workers.models.replies import field, text_of
 
-MAX_EVIDENCE_ENTRIES = 300  # entries
+MAX_EVIDENCE_ENTRIES = 300
 _BRACKETED_ID = re.compile(r"\[([0-9a-f]{8,40})\]", re.IGNORECASE)
 
 
+class SearchMemories(Tool):
+    """Search all memories by keywords."""
+
+    name = "search_memories"
+
+    query: Text
+    limit: Count = None
+
+
+class Recall(Tool):
+    """Read a memory with its sources."""
+
+    name = "recall"
+
+    id: Text
+
+
 class ReadingAgent(Agent):
+    """An agent with handlers that search and recall memories, within a budget of tokens."""
+
     def __init__(self, given: AgentInput, max_read_tokens: int, **switches: bool | str) -> None:
-        """`most_read` is the tokens that all its look-ups together may return."""
+        """`max_read_tokens` is the tokens that all its look-ups together may return."""
         super().__init__(given, **switches)
         self.leaf = self.deepest = given.branch.path[-1].id
         """`deepest` is the last entry that a look-up could have seen."""
-        self.unread = given.share(3, max_read_tokens)
-        self._one_answer = given.share(16, 3000)
+        self.read_tokens_left = given.share(3, max_read_tokens)
+        self._max_answer_tokens = given.share(16, 3000)
         self._read = given.read
 
-    def search_memories(self, arguments: dict[str, Any]) -> str:
-        query, limit = text_of(arguments, "query"), lookups.result_limit(field(arguments, "limit"))
+    def search_memories(self, call: SearchMemories) -> str:
+        query, limit = call.query, lookups.result_limit(call.limit)
         with self.looking() as (ledger, branch):
             hits = [describe(ledger, branch, line) for line in search_memories(ledger, branch, query, limit)]
         return self.answer("\n".join(lookups.memory_hit(hit, query) for hit in hits))
 
-    def recall(self, arguments: dict[str, Any]) -> str:
+    def recall(self, call: Recall) -> str:
         with self.looking() as (ledger, branch):
             try:
-                found = recall(ledger, branch, text_of(arguments, "id"))
+                found = recall(ledger, branch, call.id)
             except NotFound:
                 return "There is no such memory."
             if not all(branch.holds(ledger.nodes[source.id]) for source in found.sources):
                 return "There is no such memory on this branch."
-        return self.answer(found.format(3 * self._one_answer))
+        return self.answer(found.format(3 * self._max_answer_tokens))
 
     @contextmanager
     def looking(self) -> Iterator[tuple[Ledger, Branch]]:
@@ -58,10 +80,10 @@ class ReadingAgent(Agent):
             yield ledger, branch
 
     def answer(self, text: str) -> str:
-        if self.unread < 100:
+        if self.read_tokens_left < 100:
             raise Refused("You have read all that there is room for. End with an outcome now.")
-        text = clip_tokens(text or lookups.NOTHING, min(self._one_answer, self.unread))
-        self.unread -= tokens.count(text)
+        text = clip_tokens(text or lookups.NOTHING, min(self._max_answer_tokens, self.read_tokens_left))
+        self.read_tokens_left -= tokens.count(text)
         return text
 
 
@@ -89,12 +111,12 @@ def checked_citations(ledger: Ledger, branch: Branch, text: str) -> tuple[str, .
 
 
 def standing_citations(ledger: Ledger, branch: Branch, text: str) -> tuple[str, ...]:
-    """Like `checked_citations`, for a text that must rest on at least one memory, and on none that fell."""
+    """Like `checked_citations`, but the text must rest on a memory, and on no superseded or retracted one."""
     cites = checked_citations(ledger, branch, text)
     if not cites:
         raise Refused("Cite the memories that show this, by their ids in square brackets.")
-    if fallen := [name for name in cites if not probes.stands(ledger, branch, name)]:
-        raise Refused(f"Memory {fallen[0]} has been superseded or retracted, so nothing can rest on it.")
+    if withdrawn := [name for name in cites if not probes.stands(ledger, branch, name)]:
+        raise Refused(f"Memory {withdrawn[0]} has been superseded or retracted, so nothing can rest on it.")
     return cites
 
 

@@ -14,22 +14,31 @@ from contemplator.core.render.recall import bare_id, passage
 from contemplator.core.search import hits as lookups
 from contemplator.core.text import tokens
 from contemplator.core.text.lines import clip, one_line, shorten
+from contemplator.core.text.patterns import compile_pattern
 from contemplator_events.ids import fingerprint
 from contemplator_events.types.opinion import ProbeRaised, ReviewConcluded
 from contemplator_events.types.records import Event, Usage
 from contemplator_workers.agents.agent import AgentInput, Refused
 from contemplator_workers.agents.excerpts import Excerpt
-from contemplator_workers.agents.reading import ReadingAgent, checked_citations
+from contemplator_workers.agents.reading import ReadingAgent, SearchMemories, checked_citations
+from contemplator_workers.agents.reviewer_tools import (
+    NoProposal,
+    ReadChatHistory,
+    RecallWithLinks,
+    SearchChatHistory,
+    SoftwareProposal,
+    WorkflowProposal,
+)
 from contemplator_workers.models import replies
-from contemplator_workers.models.replies import field, list_of, text_of
 
-FIELD_CHARACTERS = 1900  # so that all of a proposal fits one memory
-MAX_CONTEXT_ENTRIES = 10
-MAX_REPLY_TOKENS = 8000  # tokens
+MAX_FIELD_CHARACTERS = 1900  # so that all of a proposal fits one memory
+MAX_REPLY_TOKENS = 8000
 MIN_REPLY_TOKENS = 100
 
 
 class Reviewer(ReadingAgent):
+    """Investigates the oldest open request for a review. It resumes where an earlier attempt stopped."""
+
     role = "reviewer"
     corrections = 4
 
@@ -37,10 +46,15 @@ class Reviewer(ReadingAgent):
         ledger, branch = given.ledger, given.branch
         self._request = request = probes.open_reviews(ledger, branch)[0]
         super().__init__(given, max_read_tokens=40_000, scope=request.scope)
-        self._submit = f"submit_{request.scope}_proposal"
-        self.tools = [
-            tool for tool in self.tools if tool["name"] == self._submit or "submit" not in tool["name"]
-        ]
+        self.offer(SearchMemories, self.search_memories)
+        self.offer(RecallWithLinks, self.recall)
+        self.offer(SearchChatHistory, self.search_chat_history)
+        self.offer(ReadChatHistory, self.read_chat_history)
+        if request.scope == "workflow":
+            self.offer(WorkflowProposal, self.submit_proposal)
+        else:
+            self.offer(SoftwareProposal, self.submit_proposal)
+        self.offer(NoProposal, self.conclude_without_proposal)
         self.inputs = (request.id,)
         self._now = given.now
         self._output_left = given.settings.reviewer_output_budget_tokens
@@ -65,11 +79,9 @@ class Reviewer(ReadingAgent):
         }
         self.opening = ["\n\n".join(f"{title}:\n{body}" for title, body in sections.items() if body)]
 
-    def search_chat_history(self, arguments: dict[str, Any]) -> str:
-        options = re2.Options()
-        options.case_sensitive, options.log_errors = field(arguments, "case_sensitive") is True, False
+    def search_chat_history(self, call: SearchChatHistory) -> str:
         try:
-            pattern = re2.compile(text_of(arguments, "pattern")[:2000], options)
+            pattern = compile_pattern(call.pattern[:2000], call.case_sensitive)
         except re2.error as error:
             return f"That is not an RE2 pattern (there are no look-arounds or back-references): {error}"
         with self.looking() as (_, branch):
@@ -80,15 +92,12 @@ class Reviewer(ReadingAgent):
                 if not node.entry.own and (match := pattern.search(whole_text(node.entry))):
                     yield lookups.passage_hit(passage(node), match.group()[:200], 300)
 
-        return self.answer("\n".join(islice(hits(), lookups.result_limit(field(arguments, "limit")))))
+        return self.answer("\n".join(islice(hits(), lookups.result_limit(call.limit))))
 
-    def read_chat_history(self, arguments: dict[str, Any]) -> str:
-        before, after = (
-            min(max(value, 0), MAX_CONTEXT_ENTRIES) if isinstance(value := field(arguments, name), int) else 1
-            for name in ("context_before", "context_after")
-        )
+    def read_chat_history(self, call: ReadChatHistory) -> str:
+        before, after = call.context_before, call.context_after
         with self.looking() as (ledger, branch):
-            node = ledger.nodes.get(bare_id(text_of(arguments, "entry_id")))
+            node = ledger.nodes.get(bare_id(call.entry_id))
             if not node or not branch.holds(node):
                 return "There is no such entry on this branch."
             nodes = branch.path[max(node.depth - before, 0) : node.depth + after + 1]
@@ -99,9 +108,8 @@ class Reviewer(ReadingAgent):
         )
         return self.answer("\n\n".join(shown))
 
-    def submit_workflow_proposal(self, arguments: dict[str, Any]) -> str:
-        names = next(tool for tool in self.tools if tool["name"] == self._submit)["parameters"]["required"]
-        parts = {name: one_line(" ".join(map(str, list_of(field(arguments, name))))) for name in names}
+    def submit_proposal(self, call: WorkflowProposal | SoftwareProposal) -> str:
+        parts = {name: one_line(text) for name, text in call}
         if missing := [name for name, text in parts.items() if not text]:
             raise Refused(f"The proposal lacks: {', '.join(missing)}.")
         if any("```" in text for text in parts.values()):
@@ -112,7 +120,7 @@ class Reviewer(ReadingAgent):
             at = branch.path[-1].entry.at
         title, scope = shorten(parts.pop("title"), 150).rstrip("."), self._request.scope
         body = (
-            f"{name.replace('_', ' ').capitalize()}: {clip(text, FIELD_CHARACTERS)}"
+            f"{name.replace('_', ' ').capitalize()}: {clip(text, MAX_FIELD_CHARACTERS)}"
             for name, text in parts.items()
         )
         proposal = memories.record("review", f"{title} ({scope} proposal). {' '.join(body)}", at, cites=cites)
@@ -121,21 +129,20 @@ class Reviewer(ReadingAgent):
             id=fingerprint("notice", proposal.id),
             at=self._now,
             kind="review",
-            text=f"A background {scope} review proposes: {title} [{proposal.id}]\n{shorten(parts['summary'], 500)}\n"
+            text=f"A background {scope} review proposes: {title} [{proposal.id}]\n"
+            f"{shorten(parts['summary'], 500)}\n"
             f"This is advice only. If it bears on your work, recall {proposal.id} for the whole proposal.",
             cites=(proposal.id, *standing),
         )
         return self._end([notice], proposal=proposal)
 
-    submit_software_proposal = submit_workflow_proposal
-
-    def review_concluded_no_proposal(self, arguments: dict[str, Any]) -> str:
-        labels = {"reason": "", "evidence_reviewed": "Reviewed: ", "reconsider_if": "Reconsider if: "}
-        parts = (
-            label + shorten(text, 1000)
-            for name, label in labels.items()
-            if (text := text_of(arguments, name))
-        )
+    def conclude_without_proposal(self, call: NoProposal) -> str:
+        labelled = {
+            "": call.reason,
+            "Reviewed: ": call.evidence_reviewed,
+            "Reconsider if: ": call.reconsider_if,
+        }
+        parts = (label + shorten(text, 1000) for label, text in labelled.items() if text)
         return self._end([], reason=" ".join(parts) or "The reviewer gave no reason.")
 
     def charge(self, usage: Usage) -> None:
@@ -162,7 +169,7 @@ class Reviewer(ReadingAgent):
         runs = (run for run in given.ledger.work.runs.values() if run.started.inputs == self.inputs)
         for call in (call for run in runs for call in run.calls):
             self.history += call.started.added
-            self.unread -= sum(tokens.count(message.text) for message in call.started.added)
+            self.read_tokens_left -= sum(tokens.count(message.text) for message in call.started.added)
             if call.finished and call.finished.reply and not call.finished.error:
                 self.history.append(replies.for_history(call.finished.reply))
             self.charge(call.usage)

@@ -1,8 +1,17 @@
 """The summarizer: old memories in, fewer and shorter ones out, each citing those that it replaces."""
 
 import re
-from typing import Any, get_args
+from typing import get_args
 
+from pydantic import AliasChoices, Field
+
+from contemplator.core.arguments import (
+    Ids,
+    OptionalItems,
+    Text,
+    TextItem,
+    Tool,
+)
 from contemplator.core.due import old_pool, summarizable
 from contemplator.core.intake import memories
 from contemplator.core.ledger.pool import Line
@@ -13,7 +22,6 @@ from contemplator_events.types.records import MemoryRecord, Relevance
 from contemplator_events.types.results import SummariesRecorded
 from contemplator_workers.agents.agent import Agent, AgentInput, Refused
 from contemplator_workers.agents.excerpts import Excerpt
-from contemplator_workers.models.replies import field, ids_of, list_of, text_of
 
 MAX_SIZE_RATIO = 0.8
 MAX_SUMMARIES = 500
@@ -21,12 +29,30 @@ MAX_SUMMARIES = 500
 _CITATION = re.compile(rf"\s*\[\s*{MEMORY_ID}(?:[\s,;]+{MEMORY_ID})*\s*\]", re.IGNORECASE)
 
 
+class Summary(TextItem):
+    """One summary as the model wrote it, with its citations in its text."""
+
+    text: Text = Field("", validation_alias=AliasChoices("content", "text", "summary"))
+
+
+class Summarize(Tool):
+    """Store summaries in place of the memories that they cite."""
+
+    name = "summarize"
+
+    summaries: OptionalItems[Summary]
+    keep_verbatim: Ids = []
+
+
 class Summarizer(Agent):
+    """Replaces old memories with summaries, so that the pool stays near its target size."""
+
     role = "summarizer"
     corrections = 2
 
     def __init__(self, given: AgentInput) -> None:
         super().__init__(given)
+        self.offer(Summarize, self.summarize)
         branch, settings = given.branch, given.settings
         self._request = branch.summary_request
         boundary, old_tokens = old_pool(branch, settings)
@@ -35,7 +61,7 @@ class Summarizer(Agent):
         old.sort(key=lambda line: (line.memory.kind == "summary", line.sort_key))
         limit = given.share(3, settings.summarizer_sampling_threshold_tokens)
         limit = min(limit, given.ledger.work.health[self.role].max_input_tokens or limit)
-        excerpt = Excerpt(longest=max(limit // 2, 50))
+        excerpt = Excerpt(max_line_tokens=max(limit // 2, 50))
         excerpt.take(old, limit)
 
         self._offered: dict[str, Line] = {line.id: line for line in excerpt.texts}
@@ -57,26 +83,30 @@ class Summarizer(Agent):
                 aim += f" Their focus, to keep in most detail: {one_line(self._request.focus)}"
         else:
             over = old_tokens - settings.old_pool
-            aim = f"The pool is {over:,} tokens over its target. Free at least that, and more where little is lost."
+            aim = (
+                f"The pool is {over:,} tokens over its target. "
+                "Free at least that, and more where little is lost."
+            )
         self.opening = [f"{aim}\n\nMemories:\n{excerpt.text()}"]
 
-    def summarize(self, arguments: dict[str, Any]) -> str:
-        if (value := field(arguments, "summaries")) is None:
+    def summarize(self, call: Summarize) -> str:
+        if call.summaries is None:
             raise Refused("The argument `summaries` is missing. It is a list of texts, which may be empty.")
-        self._verbatim.update(ids_of(field(arguments, "keep_verbatim")))
+        self._verbatim.update(call.keep_verbatim)
         faults = []
-        for number, candidate in enumerate(list_of(value)[: MAX_SUMMARIES - len(self._summaries)], 1):
+        for number, candidate in enumerate(call.summaries[: MAX_SUMMARIES - len(self._summaries)], 1):
             try:
-                summary = self._summary(
-                    text_of(candidate) or text_of(candidate, "content", "text", "summary")
-                )
+                summary = self._summary(candidate.text)
                 if summary:
                     self._summaries.append(summary)
                     self._consumed.update(summary.consumes)
             except Refused as fault:
                 faults.append(f"Summary {number} was rejected: {fault}.")
         if faults:
-            advice = "Any others were accepted. Call summarize again with only the mended ones, or with an empty list."
+            advice = (
+                "Any others were accepted. "
+                "Call summarize again with only the mended ones, or with an empty list."
+            )
             raise Refused(" ".join([*faults[:20], advice]))
         self.done = True
         return "Stored."
@@ -109,11 +139,13 @@ class Summarizer(Agent):
             raise Refused("it must cite at least two memories that are not kept verbatim or replaced already")
         # Ids are left out on both sides: in a render, each replaced memory had its own.
         size = tokens.count(_CITATION.sub("", text))
-        most = int(MAX_SIZE_RATIO * sum(tokens.count(_CITATION.sub("", memory.text)) for memory in consumed))
+        max_size = int(
+            MAX_SIZE_RATIO * sum(tokens.count(_CITATION.sub("", memory.text)) for memory in consumed)
+        )
         if not re.search(r"\w", _CITATION.sub("", text)):
             raise Refused("it has citations but says nothing")
-        if size > most:
-            raise Refused(f"it has {size} tokens, and may have {most}, 80% of what it replaces")
+        if size > max_size:
+            raise Refused(f"it has {size} tokens, and may have {max_size}, 80% of what it replaces")
         return memories.record(
             "summary",
             text,

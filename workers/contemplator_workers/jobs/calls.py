@@ -16,7 +16,7 @@ from contemplator_events.redis.schedule import Lease
 from contemplator_events.redis.slots import slot
 from contemplator_events.types.records import Message, Usage
 from contemplator_events.types.work import CallFinished, CallStarted
-from contemplator_workers.jobs.retry import NO_USE_REPEATING
+from contemplator_workers.jobs.retry import NOT_RETRYABLE
 from contemplator_workers.models.failure import Failure
 from contemplator_workers.models.model import CUT_OFF, Model, Reply, Request
 
@@ -25,6 +25,8 @@ TOKENIZER_MARGIN = 1.25  # other models' tokenizers count more than ours
 
 @dataclass
 class Caller:
+    """Makes one run's model calls, with a fallback from each model to the next."""
+
     backend: Backend
     settings: SessionSettings
     lease: Lease
@@ -44,8 +46,8 @@ class Caller:
             else:
                 self.models = [model, *(other for other in self.models if other is not model)]
                 return reply
-        hopeful = (failure for failure in failures if failure.kind not in NO_USE_REPEATING - {"overflow"})
-        raise next(hopeful, failures[0])
+        retryable = (failure for failure in failures if failure.kind not in NOT_RETRYABLE - {"overflow"})
+        raise next(retryable, failures[0])
 
     def _limit(self, model: Model) -> int:
         limits = self.backend.settings.max_concurrent_calls
@@ -100,14 +102,14 @@ class Caller:
                 self.lease.stream, [started], epoch=self.epoch, lease=self.lease, charge=charge, mark=False
             )
         except BudgetSpent as spent:
-            # Other calls' reservations may be refunded soon, so the rest is not until midnight at once.
+            # Other calls' reservations may be refunded soon, so wait an hour at most, not until midnight.
             wait = min(DAY_MS - started.at % DAY_MS, DAY_MS // 24) / 1000 if spent.daily else 0
             raise Failure(
                 "budget", f"{spent} (the next call needs up to {charge.tokens:,} tokens)", wait
             ) from None
 
     def _settle(self, started: CallStarted, usage: Usage, reply: Message | None, error: str) -> None:
-        """It needs no lease: the spend is a fact even where the job has passed to another worker."""
+        """Record what a call cost. It needs no lease: the spend stands even if another worker has the job."""
         finished = CallFinished(call=started.call, at=clock.now(), usage=usage, reply=reply, error=error)
         reserved = started.reserved
         charge = Charge(clock.utc_day(started.at), usage.tokens - reserved.tokens, usage.usd - reserved.usd)

@@ -43,7 +43,8 @@ def attempt(backend: Backend, ledgers: Ledgers, role: Role, lease: Lease) -> Non
         if not job.models:
             return append(projector.epoch, plain_question(ledger, ledger.current(), now))
         names, turn = job.models, ledger.work.health[role].attempts
-    # After a bad reply, the next model in line goes first. Opening one may import litellm, so no lock is held.
+    # After a bad reply, the next model in line goes first.
+    # Opening one may import litellm, so no lock is held.
     start = turn % len(names)
     models = list(open_models((*names[start:], *names[:start]), backend, lease.stream, role))
     if not models:
@@ -62,7 +63,7 @@ def attempt(backend: Backend, ledgers: Ledgers, role: Role, lease: Lease) -> Non
             at=now,
             position=ledger.position,
             leaf=leaf_of(ledger),
-            prompt=agent.prompt.version,
+            prompt=agent.prompt_version,
             window=window,
             inputs=agent.inputs,
         )
@@ -95,9 +96,9 @@ def _failed(backend: Backend, ledger: State, started: JobStarted, failure: Failu
         failure,
         ledger.work.health[started.role],
         size=size,
-        passable=started.inputs if started.role == "observer" else (),
+        deferrable=started.inputs if started.role == "observer" else (),
         now=now,
-        base=backend.settings.retry_base_seconds,
+        base_seconds=backend.settings.retry_base_seconds,
         jitter=random.random(),
     )
     return JobFailed(run=started.run, at=now, kind=failure.kind, cause=failure.cause, **asdict(decision))

@@ -12,6 +12,8 @@ MAX_BYTES = 128 << 20  # of stored events, which take about four times that once
 
 
 class Ledgers:
+    """A cache of projectors by stream, which drops the least recently used."""
+
     def __init__(self, log: Log) -> None:
         self._log = log
         self._warm: dict[str, Projector[Any]] = {}  # the least recently used first

@@ -18,6 +18,8 @@ _WRAPPING = re.compile(r"^(?:(?:litellm\.)?\w+(?:Error|Exception)\s*[:-]\s*)+")
 
 
 class DirectModel:
+    """A `Model` that is called through litellm."""
+
     def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
         self._settings = settings

@@ -8,8 +8,8 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-LOCAL = "local:"
-SECONDS = 60
+LOCAL_PREFIX = "local:"
+TIMEOUT_SECONDS = 60
 
 
 @cache
@@ -28,15 +28,17 @@ def _local(name: str) -> Any:
 
 def embed(request: dict[str, Any]) -> list[list[float]]:
     model, texts, base = request["embedding_model"], request["texts"], request["embedding_api_base"]
-    if model.startswith(LOCAL):
-        return [vector.tolist() for vector in _local(model.removeprefix(LOCAL)).embed(texts)]
+    if model.startswith(LOCAL_PREFIX):
+        return [vector.tolist() for vector in _local(model.removeprefix(LOCAL_PREFIX)).embed(texts)]
     from contemplator_workers.models.lite import litellm, within
 
     key = request["embedding_api_key"] or ("none" if base else None)
     call = litellm.aembedding(
-        model=model, input=texts, api_base=base, api_key=key, max_retries=0, timeout=SECONDS
+        model=model, input=texts, api_base=base, api_key=key, max_retries=0, timeout=TIMEOUT_SECONDS
     )
-    return [row["embedding"] for row in sorted(within(SECONDS, call).data, key=lambda row: row["index"])]
+    return [
+        row["embedding"] for row in sorted(within(TIMEOUT_SECONDS, call).data, key=lambda row: row["index"])
+    ]
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from contemplator_events.types.work import FailureKind
 
 
 class Failure(Exception):
-    """`wait` is the least number of seconds before another try can succeed, where that is known."""
+    """A failed attempt. `wait` is the seconds before another can succeed, where that is known."""
 
     def __init__(self, kind: FailureKind, cause: str, wait: float = 0) -> None:
         self.kind = kind

@@ -13,6 +13,8 @@ CUT_OFF = "the model's reply was cut off by its length limit"
 
 @dataclass(frozen=True)
 class Request:
+    """One request to a model. `max_output` is in tokens."""
+
     messages: tuple[Message, ...]
     tools: list[dict[str, Any]]
     max_output: int
@@ -29,13 +31,15 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
+    """A model's answer. `cut_off` is true if it ended at the limit on output."""
+
     message: Message
     usage: Usage
     cut_off: bool = False
 
 
 class Model(Protocol):
-    """`window` and `max_output` are 0 where they are not known."""
+    """A language model. `window` and `max_output` are in tokens, and 0 where they are not known."""
 
     name: str
     window: int

@@ -16,13 +16,15 @@ _STATUS = re.compile(r"(?:^|status(?: code)?:? |\()([45]\d\d)\b")
 
 
 class RelayedModel:
+    """A `Model` whose requests go to the host over the relay."""
+
     def __init__(self, chosen: HostModel, relay: Relay, stream: str, role: Role) -> None:
         """Raises HostGone."""
         self._relay, self._stream, self._role = relay, stream, role
         try:
             about = relay.ask(stream, "describeModel", chosen.model_dump(), DESCRIBE_SECONDS)
         except TimeoutError:
-            raise HostGone("Pi does not answer") from None
+            raise HostGone("the host does not answer") from None
         self._model = chosen.model_copy(
             update={name: str(about[name]) for name in ("provider", "id") if name in about}
         )
@@ -50,11 +52,11 @@ class RelayedModel:
         try:
             answer = self._relay.ask(self._stream, "complete", params, seconds)
         except HostGone:
-            raise Failure("host", "Pi left before the reply came") from None
+            raise Failure("host", "the host left before the reply came") from None
         except TimeoutError:
             raise Failure("timeout", f"{self.name} timed out: no reply in {seconds:g} seconds") from None
         if answer.get("aborted"):
-            raise Failure("host", "Pi left before the reply came")
+            raise Failure("host", "the host left before the reply came")
         if words := answer.get("error"):
             status = _STATUS.search(str(words))
             raise classify(

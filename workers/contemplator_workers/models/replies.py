@@ -1,16 +1,17 @@
-"""Reads what models really send: JSON in prose or fences, lists as strings, keys in another case."""
+"""Reads a model's reply, and finds its tool call even where it is JSON in prose or in a fence."""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from contemplator.core.arguments import as_text, plain_name
 from contemplator.core.text.clean import clean, clean_json
 from contemplator.core.text.lines import clip
 from contemplator_events.types.records import Message, ToolCall
 
-MAX_CHARACTERS = 400_000
-MAX_STARTS = 40
+MAX_REPLY_CHARACTERS = 400_000
+MAX_JSON_STARTS = 40
 NO_REPLY = "(no reply)"
 UNREADABLE = "unreadable_arguments"
 
@@ -21,7 +22,7 @@ def message(text: Any, calls: Sequence[tuple[Any, Any, Any]]) -> Message:
     """A model's reply, cleaned. Each call is an id, a name, and arguments as an object or as JSON."""
     return Message(
         role="assistant",
-        text=clean(clip(text, MAX_CHARACTERS)) if isinstance(text, str) else "",
+        text=clean(clip(text, MAX_REPLY_CHARACTERS)) if isinstance(text, str) else "",
         calls=tuple(
             ToolCall(
                 id=clean(str(call_id or f"call_{number}")), name=clean(str(name)), arguments=_arguments(given)
@@ -49,7 +50,7 @@ def calls_in_text(text: str, tools: Sequence[dict[str, Any]]) -> list[ToolCall]:
             present = [
                 tool
                 for tool in tools
-                if _required(tool) and all(field(value, n) is not None for n in _required(tool))
+                if _required(tool) and all(_field(value, n) is not None for n in _required(tool))
             ]
             if present:
                 tool = max(present, key=lambda tool: len(_required(tool)))
@@ -64,38 +65,12 @@ def calls_in_text(text: str, tools: Sequence[dict[str, Any]]) -> list[ToolCall]:
     return [ToolCall(id="text", name=bare)] if bare in names else []
 
 
-def field(value: Any, *names: str) -> Any:
+def _field(value: Any, *names: str) -> Any:
     """The first of the named fields that is there, however its name is cased or joined."""
     if not isinstance(value, dict):
         return None
-    plain = {_plain(name): item for name, item in value.items()}
-    return next((plain[_plain(name)] for name in names if plain.get(_plain(name)) is not None), None)
-
-
-def text_of(value: Any, *names: str) -> str:
-    found = field(value, *names) if names else value
-    return found.strip() if isinstance(found, str) else ""
-
-
-def list_of(value: Any) -> list[Any]:
-    """A list, a list written as JSON, or a single item."""
-    if isinstance(value, str) and value.lstrip().startswith("["):
-        try:
-            parsed = json.loads(value, strict=False)
-            value = clean_json(parsed) if all(isinstance(item, str | dict) for item in parsed) else value
-        except (ValueError, RecursionError):
-            pass
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def ids_of(value: Any) -> list[str]:
-    """Ids in a list or in one string, with or without their brackets, each once."""
-    words = (word for item in list_of(value) for word in re.split(r"[\s,\[\]]+", str(item)))
-    return list(dict.fromkeys(filter(None, words)))
-
-
-def _plain(name: str) -> str:
-    return name.replace("_", "").lower()
+    plain = {plain_name(name): item for name, item in value.items() if item is not None}
+    return next((plain[name] for name in map(plain_name, names) if name in plain), None)
 
 
 def _required(tool: dict[str, Any]) -> list[str]:
@@ -103,10 +78,10 @@ def _required(tool: dict[str, Any]) -> list[str]:
 
 
 def _named(value: Any, names: list[str]) -> ToolCall | None:
-    if isinstance(field(value, "function"), dict):
-        value = field(value, "function")
-    if (name := text_of(value, "name", "tool", "function")) in names:
-        given = field(value, "arguments", "parameters", "input", "args")
+    if isinstance(_field(value, "function"), dict):
+        value = _field(value, "function")
+    if (name := as_text(_field(value, "name", "tool", "function"))) in names:
+        given = _field(value, "arguments", "parameters", "input", "args")
         return ToolCall(id="text", name=name, arguments=_arguments(value if given is None else given))
     if isinstance(value, dict) and len(value) == 1 and (name := next(iter(value))) in names:
         return ToolCall(id="text", name=name, arguments=_arguments(value[name]))
@@ -121,7 +96,7 @@ def _arguments(given: Any) -> dict[str, Any]:
     return cleaned
 
 
-def _json_values(text: str, starts: int = MAX_STARTS) -> Iterator[Any]:
+def _json_values(text: str, starts: int = MAX_JSON_STARTS) -> Iterator[Any]:
     position = 0
     for _ in range(starts):
         if not (start := re.compile(r"[{\[]").search(text, position)):

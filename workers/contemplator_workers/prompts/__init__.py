@@ -1,26 +1,23 @@
-"""The prompts: for each role a system text (ROLE.md) and its tools (ROLE.json)."""
+"""The agents' system prompts: one template, NAME.md, for each."""
 
-import json
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Any
 
 from jinja2 import StrictUndefined, Template
-
-from contemplator_events.ids import fingerprint
 
 
 @dataclass(frozen=True)
 class Prompt:
+    """A system prompt, and the template that it was rendered from."""
+
     system: str
-    tools: list[dict[str, Any]]
-    version: str
+    template: str
 
 
 @cache
-def load(role: str, **switches: bool | str) -> Prompt:
-    """The switches are the only variables. Nothing from a session is ever part of a template."""
-    text, tools = ((files(__name__) / f"{role}.{ending}").read_text("utf-8") for ending in ("md", "json"))
-    system = Template(text, undefined=StrictUndefined, trim_blocks=True).render(switches).strip()
-    return Prompt(system, json.loads(tools), fingerprint(text, tools, length=8))
+def load(name: str, **switches: bool | str) -> Prompt:
+    """Render a prompt. The switches are the only variables: nothing from a session is part of a template."""
+    template = (files(__name__) / f"{name}.md").read_text("utf-8")
+    system = Template(template, undefined=StrictUndefined, trim_blocks=True).render(switches).strip()
+    return Prompt(system, template)

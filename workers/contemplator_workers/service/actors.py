@@ -19,6 +19,8 @@ UNREADABLE_RECHECK_MS = 600_000  # a worker of a newer release may be able to re
 
 
 class Actors:
+    """The two kinds of actor: `look` finds a stream's due jobs, and `work` attempts one."""
+
     def __init__(self, backend: Backend, send: Callable[[Role, str], object]) -> None:
         self.backend = backend
         self.leases = Leases(backend.schedule, int(backend.settings.lease_seconds * 1000))

@@ -34,7 +34,7 @@ class _BlockingConsumer(_RedisConsumer):
 
 
 class Broker(RedisBroker):
-    """It has no middleware and no delay queues: retries and delays are events in the log."""
+    """A Redis broker with no middleware and no delay queues: retries and delays are events in the log."""
 
     def __init__(self, client: redis.Redis, namespace: str) -> None:
         super().__init__(client=client, namespace=namespace, middleware=[])  # type: ignore[no-untyped-call]

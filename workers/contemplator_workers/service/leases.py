@@ -7,6 +7,8 @@ from contemplator_events.redis.schedule import Lease, Schedule
 
 
 class Leases:
+    """Takes, renews and releases the leases on jobs. `ttl` is in milliseconds."""
+
     def __init__(self, schedule: Schedule, ttl: int) -> None:
         self.held: set[Lease] = set()
         self.ttl = ttl

@@ -22,6 +22,8 @@ COUNTERS = {
 
 
 class Fleet(Collector):
+    """Collects the fleet's metrics from Redis at each scrape."""
+
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
 

@@ -18,10 +18,12 @@ from contemplator_workers.service.service import worker_name
 
 logger = logging.getLogger("contemplator.worker")
 
-USUAL_PORT = 9464
+DEFAULT_PORT = 9464
 
 
 class Monitor(ThreadingHTTPServer):
+    """Serves the health of the processes in `pids`, and the fleet's metrics."""
+
     def __init__(self, address: tuple[str, int], backend: Backend, pids: Callable[[], list[int]]) -> None:
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
         super().__init__(address, _Handler)
@@ -71,14 +73,14 @@ class _Handler(BaseHTTPRequestHandler):
 
 def start(backend: Backend, host: str, port: int | None, pids: Callable[[], list[int]]) -> None:
     """With no port given, a second worker on the same machine takes any free one."""
-    for choice in (USUAL_PORT, 0) if port is None else (port,):
+    for choice in (DEFAULT_PORT, 0) if port is None else (port,):
         try:
             monitor = Monitor((host, choice), backend, pids)
             break
         except (OSError, UnicodeError) as error:
             cause = getattr(error, "strerror", error)
     else:
-        raise BadInput(f"cannot serve health and metrics on {host}:{port or USUAL_PORT}: {cause}")
+        raise BadInput(f"cannot serve health and metrics on {host}:{port or DEFAULT_PORT}: {cause}")
     threading.Thread(target=monitor.serve_forever, daemon=True).start()
     shown = f"[{host}]" if ":" in host else host
     logger.info("health and metrics are at http://%s:%d/health and /metrics", shown, monitor.server_port)

@@ -26,7 +26,7 @@ from contemplator_workers.service.broker import Broker
 logger = logging.getLogger("contemplator.worker")
 
 LOOK_THREADS = 3
-MAX_SLEEP_MS = 2000  # milliseconds
+MAX_SLEEP_MS = 2000
 HEARTBEAT_SECONDS = 5
 
 
@@ -35,6 +35,8 @@ def worker_name(pid: int) -> str:
 
 
 class Service:
+    """One worker process. `threads` is how many jobs of each role it runs at a time."""
+
     def __init__(self, backend: Backend, threads: int, roles: Sequence[Role] = ROLES) -> None:
         self.backend = backend
         self.name = worker_name(os.getpid())

@@ -14,6 +14,8 @@ EXIT_SECONDS = 5  # after the grace, to hand jobs back
 
 
 class Supervisor:
+    """Starts `count` worker processes, and replaces any that ends."""
+
     def __init__(self, arguments: list[str], count: int) -> None:
         self._command = [sys.executable, "-P", "-m", "contemplator_workers", "--supervised", *arguments]
         self._children = [self._start() for _ in range(count)]
