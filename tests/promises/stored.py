@@ -27,7 +27,7 @@ def moved(data, old, project):
 
 def import_for(project, export, old, folder):
     (folder / "moved.jsonl").write_bytes(moved(export.read_bytes(), old, project))
-    cli("import", folder / "moved.jsonl")
+    return cli_json("import", folder / "moved.jsonl")
 
 
 def check_ids(session, old):
