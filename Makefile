@@ -5,14 +5,46 @@ COMPILE := $(BIN)/python -m compileall -q contemplator events workers
 NODE := PATH="$(CURDIR)/.tools/node/bin:$$PATH"
 PRETTIER := $(NODE) pi/node_modules/.bin/prettier --config pi/.prettierrc.json --log-level warn \
 	'pi/**/*.ts' 'benchmarks/*.ts'
+# Each target that runs tests takes TESTS, as in `make quick TESTS=tests/core`.
+PYTEST := -m pytest -n 3 --dist worksteal $(TESTS)
+COVERAGE := COVERAGE_FILE="$(CURDIR)/.venv/coverage/data" $(BIN)/python -m coverage
+LOWEST := .venv/lowest
 
-.PHONY: demo test lint format bench chaos lock schema
+.PHONY: demo test quick coverage seeds lowest golden surface lint format bench chaos lock schema
 
 demo: .venv/.runtime
 	@$(BIN)/python examples/demo.py
 
 test: lint
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/python $(PYTEST)
+
+quick: .venv/.dev
+	$(BIN)/python $(PYTEST) -m "not pi and not chromium"
+
+coverage: .venv/.dev pi/node_modules/.installed
+	rm -rf .venv/coverage
+	$(COVERAGE) run $(PYTEST)
+	$(COVERAGE) combine --quiet
+	$(COVERAGE) report
+
+seeds: .venv/.dev
+	@seed=$(or $(SEED),$$($(BIN)/python -c 'import secrets; print(secrets.randbits(32))')); \
+	trap 'echo "To repeat this run: make seeds SEED=$$seed"' EXIT; echo "Seed $$seed"; \
+	$(BIN)/python $(PYTEST) -m seeded --hypothesis-profile=random --hypothesis-seed=$$seed
+
+# The second install adds the test tools, and leaves the first one's versions as they are.
+lowest: .venv/.dev pi/node_modules/.installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --python $(LOWEST) --compile-bytecode --resolution lowest-direct \
+		-r pyproject.toml --extra local-embeddings
+	$(BIN)/uv pip install --python $(LOWEST) --quiet -e ".[dev]"
+	$(LOWEST)/bin/python $(PYTEST)
+
+golden: .venv/.dev
+	$(BIN)/python -m tests.golden.make_log
+
+surface: .venv/.dev
+	PIN_SURFACE=1 $(BIN)/pytest tests/promises/test_surface.py
 
 lint: .venv/.dev pi/node_modules/.installed
 	$(BIN)/ruff check .

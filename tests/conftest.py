@@ -1,9 +1,10 @@
 import os
 import secrets
-from contextlib import ExitStack
+import subprocess
+from contextlib import ExitStack, suppress
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, given, settings
 
 import contemplator
 from contemplator.runtime import embedded
@@ -16,7 +17,40 @@ from tests.support.processes import DATA, RedisServer, Worker, environment
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
+settings.register_profile("random", settings.get_profile("quick"), derandomize=False, print_blob=True)
 settings.load_profile("quick")
+
+MARKS_BY_FIXTURE = {"desk": "pi", "browser": "chromium"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "pi: needs Node and Pi")
+    config.addinivalue_line("markers", "chromium: needs Chromium")
+    config.addinivalue_line("markers", "seeded: a hypothesis test, or one with a parameter named `seed`")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Mark tests by what they use. `--hypothesis-seed` is also added to every parameter named `seed`."""
+    offset = int(config.getoption("--hypothesis-seed") or 0)
+    for item in items:
+        for fixture in MARKS_BY_FIXTURE.keys() & set(item.fixturenames):
+            item.add_marker(MARKS_BY_FIXTURE[fixture])
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if "seed" in parameters:
+            parameters["seed"] += offset
+        # Some tests define their hypothesis test inside, so the whole of such a module counts.
+        if "seed" in parameters or getattr(item.module, "given", None) is given:
+            item.add_marker("seeded")
+
+
+def end(worker):
+    """A worker that is killed writes no coverage data."""
+    if "COVERAGE_PROCESS_CONFIG" in os.environ:
+        worker.process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            worker.process.wait(10)
+    worker.kill()
 
 
 @pytest.fixture(autouse=True)
@@ -60,7 +94,7 @@ def fleet(tmp_path_factory, redis_server, models):
         request_timeout_seconds=20,
     )
     yield worker
-    worker.kill()
+    end(worker)
     assert "Traceback" not in worker.log.read_text()
 
 
@@ -105,7 +139,7 @@ def own_fleet(tmp_path, redis_server, models):
     start.prefix = secrets.token_hex(4)
     yield start
     for worker in workers:
-        worker.kill()
+        end(worker)
 
 
 @pytest.fixture(scope="session")
