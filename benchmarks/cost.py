@@ -25,7 +25,8 @@ from unittest.mock import patch
 import contemplator
 from benchmarks.table import Row, print_table, without_data
 from contemplator.core.text import tokens
-from contemplator.engine.ingest import Intake
+from contemplator.engine import ingest
+from contemplator.formats import known
 from contemplator_events.ids import fingerprint
 from tests.support.model_server import ModelServer, call
 from tests.support.processes import DATA, RedisServer, Worker, environment
@@ -62,9 +63,9 @@ def rows():
     found = []
     with _fleet() as (url, models):
         for name in ORIGINAL:
-            intake = Intake.of_file(SESSIONS / f"{name}.jsonl", print)
-            found += _replay_rows(name, intake, url, models.add(agents(observer=observe_one_in_five)))
-            found.append(_review_row(name, intake, url, models.add(_one_review())))
+            transcript = known.read(SESSIONS / f"{name}.jsonl", print)
+            found += _replay_rows(name, transcript, url, models.add(agents(observer=observe_one_in_five)))
+            found.append(_review_row(name, transcript, url, models.add(_one_review())))
     return found
 
 
@@ -79,15 +80,15 @@ def _fleet():
         yield server.url, models
 
 
-def _replay_rows(name, intake, url, model):
+def _replay_rows(name, transcript, url, model):
     with contemplator.connect(url, model=model.name) as client:
-        session = client.session(intake.id)
-        _play(client, intake)
+        session = client.session(transcript.id)
+        _play(client, transcript)
         source, first = _source(session), _input_by_role(model.requests())
-        grown = intake
+        grown = transcript
         for number in range(1, PASSES):
             start, held = len(model.requests()), len(session.memories())
-            grown = _again(grown, intake, number)
+            grown = _again(grown, transcript, number)
             _play(client, grown)
         last = _input_by_role(model.requests(), start)
     return [
@@ -96,11 +97,11 @@ def _replay_rows(name, intake, url, model):
     ]
 
 
-def _play(client, intake):
+def _play(client, transcript):
     """As `contemplator ingest --stepwise` does."""
-    session = client.session(intake.id)
-    for _ in intake.publish_stepwise(client.session):
-        session._until_idle(None)
+    session = client.session(transcript.id)
+    for _ in ingest.publish_stepwise(client._connection, transcript):
+        session._stream.wait_until_idle(None)
     _finish(session)
 
 
@@ -113,9 +114,9 @@ def _finish(session):
         raise RuntimeError(f"the work was not all done: backlog {state['backlog']}, errors {errors}")
 
 
-def _again(grown, intake, number):
-    """`grown`, followed by the conversation of `intake` at a later time and with fresh ids."""
-    entries = intake._entries()
+def _again(grown, transcript, number):
+    """`grown`, followed by the conversation of `transcript` at a later time and with fresh ids."""
+    entries = transcript.entries
     later = number * (entries[-1].time - entries[0].time + timedelta(minutes=1))
 
     def fresh(id):
@@ -133,7 +134,7 @@ def _again(grown, intake, number):
         )
         for entry in entries
     ]
-    return replace(grown, items=grown.items + copies, leaf=fresh(intake.leaf))
+    return replace(grown, items=grown.items + copies, leaf=fresh(transcript.leaf))
 
 
 def _one_review():
@@ -160,12 +161,12 @@ def _one_review():
     )
 
 
-def _review_row(name, intake, url, model):
+def _review_row(name, transcript, url, model):
     with contemplator.connect(url, model=model.name) as client:
         session = client.session(f"review-{name}")
         with tempfile.TemporaryDirectory() as project:
-            opened = intake.opened.model_copy(update={"cwd": project})
-            replace(intake, id=session.id, opened=opened).publish(client.session)
+            opened = transcript.opened.model_copy(update={"cwd": project})
+            replace(transcript, id=session.id, opened=opened).publish(client.session)
             _finish(session)
             while "left for the next dream" in client.project(project).dream():
                 pass
@@ -175,7 +176,7 @@ def _review_row(name, intake, url, model):
 
 
 def _source(session):
-    with session._projector.read() as ledger:
+    with session._stream.projector.read() as ledger:
         return sum((Size.of(_source_text(node.entry)) for node in ledger.nodes.values()), Size())
 
 

@@ -54,13 +54,13 @@ def _embedded(models):
 def _redis_memory(client, name):
     session = client.ingest(DATA / f"pi-sessions/{name}.jsonl")
     session.wait(300)
-    redis = client._backend.store.redis
+    redis = client._connection.backend.store.redis
     used = sum(redis.memory_usage(key, samples=0) or 0 for key in redis.keys(f"*{session.id}*"))
-    with session._projector.read() as ledger:
+    with session._stream.projector.read() as ledger:
         texts = [whole_text(node.entry) for node in ledger.nodes.values()]
         texts += [line.memory.text for line in ledger.memories.values()]
     text = sum(len(text.encode()) for text in texts)
-    stored = sum(map(len, client._backend.log.whole(f"session:{session.id}").events))
+    stored = sum(map(len, client._connection.backend.log.whole(f"session:{session.id}").events))
     figure = (
         f"{used / 1e6:.2f} MB; {used / text:.2f} times the text, {used / stored:.2f} times the events' JSON"
     )

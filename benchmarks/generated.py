@@ -108,7 +108,9 @@ def _summarize(made, rng):
 
 def store(client, name, made):
     for start in range(0, len(made.events), 2000):
-        client._backend.log.append(f"session:{name}", made.events[start : start + 2000], mark=False)
+        client._connection.backend.log.append(
+            f"session:{name}", made.events[start : start + 2000], mark=False
+        )
 
 
 @contextmanager

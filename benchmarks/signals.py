@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import contemplator
 from benchmarks.table import Row, print_table, without_data
-from contemplator.engine.ingest import Intake
+from contemplator.formats import known
 from tests.support.processes import DATA, RedisServer, environment
 
 RUNS = DATA / "agent-runs"
@@ -47,7 +47,7 @@ def _row(client, kind, target, meets):
 def _has_four_identical_steps(file):
     """A step is a call with its result."""
     calls, steps = {}, []
-    for entry in Intake.of_file(file, print)._entries():
+    for entry in known.read(file, print).entries:
         calls |= {call.id: (call.name, call.arguments) for call in entry.calls}
         if entry.role == "tool":
             steps.append((calls.get(entry.call_id), entry.text))

@@ -60,7 +60,7 @@ class Figures:
 def measure(client, size):
     name, rng, figures = f"generated-{size}", random.Random(1), Figures()
     generated.store(client, name, generated.history(size))
-    log, redis = client._backend.log, client._backend.store.redis
+    log, redis = client._connection.backend.log, client._connection.backend.store.redis
     gc.collect()
 
     def bare_replay(_):
@@ -89,12 +89,12 @@ def measure(client, size):
     figures.search_conversation = median(lambda number: session.search_conversation(queries[number]))
     figures.recall = median(lambda _: str(session.recall(rng.choice(ids))))
 
-    with session._projector.read() as ledger:
+    with session._stream.projector.read() as ledger:
         path, leaf = list(ledger.current().path), ledger.leaf.id
 
     def move(number):
         session.move(path[-10 - 7 * number].id)
-        with session._projector.read() as ledger:
+        with session._stream.projector.read() as ledger:
             ledger.current()
 
     figures.move = median(move, 9)
@@ -123,7 +123,7 @@ def job_time(session, rng):
             generated.turn(chat, rng)
         session.publish(chat.entries)
         session.wait(600)
-    with session._projector.read() as ledger:
+    with session._stream.projector.read() as ledger:
         runs = [run for run in ledger.work.runs.values() if run.started.role == "observer"][-15:]
     assert all(isinstance(run.ended, JobFinished) for run in runs)
     return statistics.median(

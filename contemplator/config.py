@@ -14,6 +14,7 @@ from platformdirs import user_config_path
 from pydantic import ValidationError
 
 from contemplator.core.settings import SessionSettings, Settings
+from contemplator.core.text.decoding import decode
 from contemplator_events.errors import BadInput
 
 PI_KEY = "observational-memory"
@@ -130,7 +131,7 @@ def json_or_text(value: str) -> Any:
 
 def _parse(path: Path, parse: Callable[[str], Any], problems: list[Problem], fatal: bool) -> dict[str, Any]:
     try:
-        return dict(parse(path.read_text("utf-8-sig")))
+        return dict(parse(decode(path.read_bytes())[0]))
     except FileNotFoundError:
         return {}
     except (OSError, ValueError, TypeError) as error:

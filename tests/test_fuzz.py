@@ -16,7 +16,7 @@ from contemplator.core.project import ledger as project
 from contemplator.core.project import notes
 from contemplator.core.render.recall import all_memories
 from contemplator.core.render.render import render
-from contemplator.engine.ingest import Intake
+from contemplator.formats import known
 from contemplator.hosts.bridge.rpc import INTERNAL_ERROR, Peer
 from contemplator.hosts.bridge.server import Bridge
 from contemplator.replay.source import from_file
@@ -28,7 +28,7 @@ from contemplator_workers.agents.agent import AgentInput
 from contemplator_workers.models import replies
 from tests.formats.test_pi_files import imported
 from tests.support.processes import ROOT
-from tests.support.sessions import History, pi_text
+from tests.support.sessions import CLASSIFIER, History, pi_text
 
 TEXT = st.text(st.characters(exclude_categories=()), max_size=20)
 
@@ -91,10 +91,12 @@ def test_a_pi_file_is_read_or_refused(tmp_path, entries):
     (tmp_path / "s.jsonl").write_text(pi_text(entries))
     history = History()
     try:
-        for item in Intake.of_file(tmp_path / "s.jsonl", lambda _: None).items:
-            events = record([item], history.ledger.nodes, 0) if isinstance(item, Entry) else [item]
-            signals = Watcher().signals(history.ledger, events) if isinstance(item, Entry) else {}
-            for event in (*events, *signals.values()):
+        for item in known.read(tmp_path / "s.jsonl", lambda _: None).items:
+            nodes = record(
+                [item] if isinstance(item, Entry) else [], history.ledger.nodes, 0, CLASSIFIER
+            ).values()
+            events = [node.entry for node in nodes] if isinstance(item, Entry) else [item]
+            for event in (*events, *Watcher().signals(history.ledger, nodes).values()):
                 history.add(event)
     except BadInput:
         return

@@ -21,10 +21,10 @@ def measure(folder, models):
     workers = [Worker(folder, "--port", 0, **settings)]
     try:
         with contemplator.connect(redis.url, model=model.name, observe_after_tokens=1) as client:
-            session, store = client.session("s"), client._backend.store
+            session, store = client.session("s"), client._connection.backend.store
             session.publish(Chat().facts(1).entries)
             until(model.requests, 120)
-            fresh = client._backend.settings.lease_seconds * 1000 - 200
+            fresh = client._connection.backend.settings.lease_seconds * 1000 - 200
             until(lambda: store.redis.pttl(store.key("lease", "observer", "session:s")) > fresh)
             workers[0].kill()
             start = time.monotonic()

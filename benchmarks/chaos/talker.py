@@ -55,7 +55,7 @@ class Talker:
         _insist(lambda: self.session.wait(seconds))
 
     def _compact(self):
-        with self.session._projector.read() as ledger:
+        with self.session._stream.projector.read() as ledger:
             cap = (600, 4000)[self.turns // 4 % 2]
             event = CompactionRecorded(
                 at=clock.now(),
@@ -65,7 +65,7 @@ class Talker:
                 renderer=render.VERSION,
                 sha256=hashlib.sha256(render.render(ledger, ledger.leaf, cap).text.encode()).hexdigest(),
             )
-            self.session._writer.note(event)
+            self.session._stream.append_raw(event)
         return event
 
 

@@ -9,9 +9,9 @@ from benchmarks.scenarios.score import SETTINGS, play
 from benchmarks.table import Row
 from contemplator import BadInput, Client, config
 from contemplator.core.settings import Settings
+from contemplator.engine.connection import Connection
 from contemplator.runtime import embedded
 from contemplator.runtime.home import Home
-from contemplator.storage.backend import Backend
 
 LABEL = "The scenarios are model-written, not recordings of real sessions."
 TITLE = "Scenarios (model-written)"
@@ -62,7 +62,7 @@ def _client(model):
         if not model or not settings.uses_models:
             raise BadInput("the scenarios need a litellm model")
         try:
-            with Client(Backend.open(settings)) as client:
+            with Client(Connection(settings, logging.warning)) as client:
                 yield client
         finally:
             embedded.stop(Home(settings.home))

@@ -60,7 +60,7 @@ def _failures(session):
         yield "the observer did not read the whole session"
     if not state["roles"]["contemplator"]["spend"]["calls"]:
         yield "the contemplator never ran, as the observer recorded nothing"
-    with session._projector.read() as ledger:
+    with session._stream.projector.read() as ledger:
         runs, reviews = list(ledger.current().opinion.history), list(ledger.reviewed.values())
     yield from (f"the contemplator was stopped: {run.note}" for _, run in runs if run.outcome == "stopped")
     yield from (review.reason for review in reviews if review.stopped)

@@ -9,58 +9,58 @@ from weakref import WeakValueDictionary
 from contemplator import config
 from contemplator.api.project import Project
 from contemplator.api.session import Session
-from contemplator.engine.ingest import Intake
-from contemplator.storage.backend import Backend
-from contemplator.storage.embeddings import Embeddings
-from contemplator.workspace.repository import Repository, locate
+from contemplator.engine import ingest
+from contemplator.engine.connection import Connection
+from contemplator.formats import known
 from contemplator_events.errors import NotFound
 
 logger = logging.getLogger("contemplator")
 
 
 class Client:
-    """A connection to the log. Close it, or use it in a `with` block."""
+    """A connection to the log. Get one from `connect`, and close it or use it in a `with` block.
 
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+    Any method of it, of a `Session` or of a `Project` raises `Unavailable` if Redis cannot be reached.
+    """
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
         self._sessions: WeakValueDictionary[str, Session] = WeakValueDictionary()
-        self._latest: Session | None = None  # kept warm for callers who ask for it anew each time
-        self._projects: dict[Repository, Project] = {}
-        self._embedder = Embeddings(backend.settings) if backend.settings.embedding_model else None
 
     def session(self, id: str) -> Session:
-        """The session with exactly this id. It comes to exist when something is published to it."""
-        known = self._sessions.get(id)
-        self._latest = session = known or self._sessions.setdefault(id, Session(self, id))
-        return session
+        """The session with exactly this id. It comes to exist when something is published to it.
+
+        Raises `BadInput` unless the id has 1 to 200 printable characters, and no space, comma or square bracket.
+        """
+        return self._sessions.setdefault(id, Session(self._connection, self._connection.session(id)))
 
     def sessions(self) -> list[str]:
         """The ids of all sessions, the most recently written first."""
-        return list(self._backend.log.streams("session"))
+        return self._connection.session_ids()
 
     def ingest(self, path: str | os.PathLike[str]) -> Session:
-        """Publish what is new in a Pi session file. Warnings go to the `contemplator` logger."""
-        intake = Intake.of_file(Path(path), logger.warning)
-        session = self.session(intake.id)
-        intake.publish(self.session)
+        """Publish what is new in a host's session file, without waiting for it to be observed.
+
+        Damaged lines are skipped, with a warning to the `contemplator` logger. Raises `BadInput` if the file
+        cannot be read, is not a session, or is larger than 1 GiB.
+        """
+        transcript = known.read(Path(path), logger.warning)
+        session = self.session(transcript.id)
+        ingest.publish(self._connection, transcript)
         return session
 
     def project(self, folder: str | os.PathLike[str] = ".") -> Project:
-        """The project of a folder: its git repository, or else the folder itself."""
+        """The project of a folder: its git repository, or else the folder itself.
+
+        Raises `NotFound` if there is no such folder.
+        """
         if not Path(folder).expanduser().is_dir():
             raise NotFound(f"there is no folder {os.fspath(folder)!r}")
-        return self._project_at(folder)
-
-    def _project_at(self, folder: str | os.PathLike[str]) -> Project:
-        repository = locate(folder)
-        return self._projects.get(repository) or self._projects.setdefault(
-            repository, Project(self._backend, repository, self.session, self._embedder)
-        )
+        return Project(self._connection.project_at(folder))
 
     def close(self) -> None:
-        if self._embedder:
-            self._embedder.close()
-        self._backend.close()
+        """Disconnect. Work that is due goes on in the background."""
+        self._connection.close()
 
     def __enter__(self) -> Self:
         return self
@@ -73,5 +73,6 @@ def connect(url: str | None = None, **settings: Any) -> Client:
     """Connect to the Redis at `url`, at CONTEMPLATOR_REDIS_URL, or else to the embedded runtime.
 
     Keywords are settings, and outrank the environment: `connect(model="openai/gpt-5-mini")`.
+    Raises `BadInput` for a wrong setting or URL, and `Unavailable` if Redis cannot be reached or started.
     """
-    return Client(Backend.open(config.load(logger.warning, **{"redis_url": url, **settings})))
+    return Client(Connection(config.load(logger.warning, **{"redis_url": url, **settings}), logger.warning))

@@ -1,215 +1,54 @@
 """One project, as a program sees it."""
 
-import logging
-import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from functools import lru_cache
-from itertools import islice
-from typing import TYPE_CHECKING, Any, get_args
-
-from contemplator import clock
-from contemplator.core.project import evidence, lookup, notes, promotions
-from contemplator.core.project.ledger import ProjectLedger, apply, due
 from contemplator.core.project.lookup import Note
-from contemplator.core.render.recall import Recall, bare_id
-from contemplator.core.search.ranking import Embedder
-from contemplator.core.search.session import checked_query
-from contemplator.core.settings import SessionSettings
-from contemplator.core.text.lines import shorten
-from contemplator.engine import dreams
-from contemplator.storage import waiting
-from contemplator.storage.backend import Backend
-from contemplator.storage.projector import Projector
-from contemplator.workspace import sync
-from contemplator.workspace.repository import Repository
-from contemplator_events.errors import BadInput, NotFound, UnreadableEvent
-from contemplator_events.ids import random_id
-from contemplator_events.types import project as ev
-from contemplator_events.types.records import Event
-
-if TYPE_CHECKING:
-    from contemplator.api.session import Session
-
-logger = logging.getLogger("contemplator")
-
-RECENT_SESSIONS = 3  # whose undistilled corrections go to the next session
-SEARCHED_SESSIONS = 20
+from contemplator.core.render.recall import Recall
+from contemplator.engine.project import ProjectStream
 
 
 class Project:
     """What is known across the sessions of one repository or folder. Get one from `Client.project`.
 
-    Every method first takes in the edits that people have made under `.pi/memory/`.
+    Its methods first take in the edits that people have made under `.pi/memory/`. Those that change
+    something raise `BadInput` if the setting `project_memory` is off.
     """
 
-    def __init__(
-        self,
-        backend: Backend,
-        repository: Repository,
-        sessions: Callable[[str], "Session"],
-        embedder: Embedder | None,
-    ) -> None:
-        self.id = repository.id
-        self.root = repository.root
-        self._backend = backend
-        self._projector = Projector(backend.log, f"project:{repository.id}", ProjectLedger, apply)
-        self._session = lru_cache(SEARCHED_SESSIONS)(sessions)
-        self._embedder = embedder
-        self._trusted = True
-        self._warn: Callable[[str], Any] = logger.warning
-        self._reported: set[str] = set()
+    def __init__(self, stream: ProjectStream) -> None:
+        self.id = stream.id
+        self.root = stream.root
+        self._stream = stream
 
     def __repr__(self) -> str:
         return f"Project({str(self.root)!r})"
 
     def remember(self, text: str, category: str | None = None, *, pinned: bool = False) -> Note:
-        """Store a note in the user's own words. The text may start with its category, as in "[lesson] ..."."""
-        self._check_on()
-        named, _, rest = text.strip().partition("] ")
-        if category is None and named[:1] == "[" and named[1:].lower() in get_args(ev.Category):
-            category, text = named[1:].lower(), rest
-        chosen: Any = category or (
-            "instruction" if self._backend.settings.note_mode == "chat" else "preference"
-        )
-        if chosen not in get_args(ev.Category):
-            raise BadInput(f"there is no category {chosen!r}: choose from {', '.join(get_args(ev.Category))}")
-        record = notes.record(chosen, text, clock.now(), "user", origins=(random_id(),))
-        record = record.model_copy(update={"text": self._backend.log.eraser().text(record.text)})
-        self._sync()
-        with self._projector.read():
-            self._append(ev.NoteStored(note=record))
-        with self._projector.read() as ledger:
-            note = ledger.active[notes.wording(record.text)]
-            if pinned:
-                self._append(ev.NoteMarked(id=note.id, pinned=True, enforced=note.enforced))
-        self._sync()
-        with self._projector.read() as ledger:
-            return lookup.describe(ledger, note, clock.now())
+        """Store a note in the user's own words. The text may start with its category, as in "[lesson] ...".
+
+        Raises `BadInput` for an unknown category, or unless the text has 1 to 4,000 characters.
+        """
+        return self._stream.remember(text, category, pinned)
 
     def forget(self, id: str) -> None:
-        """Take back a note or a page, for good. It can still be recalled by its id."""
-        self._check_on()
-        self._sync()
-        with self._projector.read() as ledger:
-            if bare_id(id) not in ledger.notes and bare_id(id) not in ledger.all_pages:
-                raise NotFound(f"this project has no note {shorten(id, 60)!r}")
-            self._append(ev.NoteForgotten(id=bare_id(id)))
-        self._sync()
+        """Take back a note or a page, for good. It can still be recalled by its id. Raises `NotFound`."""
+        self._stream.forget(id)
 
     def notes(self) -> list[Note]:
         """The doctrine, the scenes, the skills, and then the notes, the highest score first."""
-        self._sync()
-        with self._projector.read() as ledger:
-            return lookup.everything(ledger, self._trusted, clock.now())
+        return self._stream.notes()
 
     def search(self, query: str, limit: int = 8) -> list[Note]:
-        """The notes and pages that match best."""
-        query, found = checked_query(query, limit), self.notes()
-        return [
-            found[number]
-            for number in lookup.rank([note.text for note in found], query, self._embedder)[:limit]
-        ]
+        """The notes and pages that match best. Raises `BadInput` for a limit under 1."""
+        return self._stream.search(query, limit)
 
     def recall(self, id: str) -> Recall:
-        """A note or a page down to the words that someone typed, or an id from one of the project's sessions."""
-        found = self._recall_note(id)
-        for session in () if found else self._recent_sessions(SEARCHED_SESSIONS):
-            found = found or self._recall_in(session, id)
-        if not found:
-            raise NotFound(f"this project has no note, memory or entry {shorten(id, 60)!r}")
-        return found
+        """A note or a page down to the words that someone typed, or an id from one of the project's sessions.
+
+        Raises `NotFound`.
+        """
+        return self._stream.recall(id)
 
     def dream(self, timeout: float | None = None) -> str:
-        """Distil what the project's sessions have observed, wait for that, and say what came of it."""
-        self._check_on()
-        self._sync()
-        if skipped := dreams.why_not(self._backend.settings):
-            return skipped
-        with self._projector.read() as ledger:
-            start = ledger.position
-        self._request_dream(
-            self._backend.settings, dreams.sessions_to_offer(self._backend, self._projector), retry=True
-        )
-        waiting.until_idle(self._backend, self._projector, due, timeout)
-        self._sync()
-        with self._projector.read() as ledger:
-            return dreams.report(ledger, start)
+        """Distil what the project's sessions have observed, wait for that, and say what came of it.
 
-    def _decide(self, promotion_id: str, status: ev.Status) -> None:
-        self._check_on()
-        self._sync()
-        with self._projector.read() as ledger:
-            found = next(
-                (item for item in promotions.all_promotions(ledger) if item.id == bare_id(promotion_id)), None
-            )
-            if not found:
-                raise NotFound(f"this project has no promotion {shorten(promotion_id, 60)!r}")
-            self._append(
-                ev.PromotionDecided(note=found.note.id, destination=found.destination, status=status)
-            )
-        self._sync()
-
-    def _evidence_is_gone(self, is_gone: Callable[[str], bool]) -> None:
-        """Forget the dreamer's notes that rest on nothing else."""
-        with self._projector.read() as ledger:
-            dreamt = (note for note in ledger.active.values() if note.record.by == "dreamer")
-            self._append(
-                *[ev.NoteForgotten(id=note.id) for note in dreamt if all(map(is_gone, note.evidence))]
-            )
-
-    def _request_dream(self, settings: SessionSettings, sessions: Iterable[str], retry: bool = False) -> None:
-        with self._projector.read() as ledger:
-            self._append(
-                *dreams.request(ledger, settings, sessions, retry), queue=self._backend.schedule.queue
-            )
-        self._backend.ensure_workers()
-
-    def _undistilled(self, but: str) -> Iterator[tuple[str, list[evidence.Piece]]]:
-        """For the latest other sessions, the user's corrections that no dream has read."""
-        with self._projector.read() as ledger:
-            watermarks, forgotten = dict(ledger.watermarks), set(ledger.forgotten)
-        for session in [name for name in self._recent_sessions(RECENT_SESSIONS + 1) if name != but][
-            :RECENT_SESSIONS
-        ]:
-            with suppress(UnreadableEvent), self._session(session)._projector.read() as theirs:
-                pieces = evidence.unread(session, theirs, watermarks.get(session, 0), forgotten)
-                yield session, list(evidence.standing_words(pieces))
-
-    def _recent_sessions(self, most: int) -> list[str]:
-        with self._projector.read() as ledger:
-            return list(islice(reversed(ledger.offered), most))
-
-    def _past_sessions(self, but: str, seconds: float) -> Iterator["Session"]:
-        """The latest first, for as long as the time lasts."""
-        deadline = time.monotonic() + seconds
-        names = (name for name in self._recent_sessions(SEARCHED_SESSIONS) if name != but)
-        return (self._session(name) for name in names if time.monotonic() < deadline)
-
-    def _recall_note(self, some_id: str) -> Recall | None:
-        with self._projector.read() as ledger:
-            return lookup.recall(ledger, bare_id(some_id), clock.now(), self._recall_in)
-
-    def _recall_in(self, session: str, some_id: str) -> Recall | None:
-        try:
-            return self._session(session)._recall_own(some_id)
-        except (NotFound, UnreadableEvent):
-            return None
-
-    def _sync(self) -> None:
-        if self._trusted and self._backend.settings.project_memory:
-            for problem in sync.sync(self.root, self._projector, self._append):
-                if problem not in self._reported:
-                    self._reported.add(problem)
-                    self._warn(problem)
-
-    def _append(self, *events: Event, queue: str = "") -> None:
-        if events:
-            outcome = self._backend.log.append(
-                self._projector.stream, events, queue=queue, epoch=self._projector.epoch
-            )
-            self._projector.appended(events, outcome)
-
-    def _check_on(self) -> None:
-        if not self._backend.settings.project_memory:
-            raise BadInput("project memory is turned off by the setting project_memory")
+        `timeout` is in seconds. It and the errors are those of `Session.wait`.
+        """
+        return self._stream.dream(timeout)

@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 
 from contemplator import config
-from contemplator.api.client import Client
 from contemplator.cli import streams
 from contemplator.cli.streams import StreamNames
 from contemplator.cli.terminal import AsJson, Commands, connect, inform, say, say_json, warn
 from contemplator.core.settings import ROLES
 from contemplator.core.text.lines import plural
 from contemplator.core.text.times import stamp, to_milliseconds
+from contemplator.engine.connection import Connection
 from contemplator_events.errors import BadInput
 
 
@@ -50,8 +50,8 @@ def failed(sessions: StreamNames = None, as_json: AsJson = False) -> None:
     """List the work that is failing, with its cause: in these sessions, or in all that are not archived."""
     from contemplator.operations import failures
 
-    with connect() as client:
-        found = list(failures.failed(client._backend.log, _named_or_resident(client, sessions)))
+    with connect() as connection:
+        found = list(failures.failed(connection.log, _named_or_resident(connection, sessions)))
     if as_json:
         return say_json(found)
     for work in found:
@@ -70,9 +70,9 @@ def retry(
 
     if bool(sessions) == everything:
         raise BadInput("name the sessions to retry, or else give --all")
-    with connect() as client:
-        retried = failures.retry(client._backend, _named_or_resident(client, sessions))
-        if retried and not client._backend.runtime and not client._backend.schedule.workers():
+    with connect() as connection:
+        retried = failures.retry(connection.backend, _named_or_resident(connection, sessions))
+        if retried and not connection.backend.runtime and not connection.backend.schedule.workers():
             warn("no worker is running: start one with `contemplator worker`")
     if as_json:
         return say_json(retried)
@@ -81,8 +81,8 @@ def retry(
     return None if retried else inform("No work is failing.")
 
 
-def _named_or_resident(client: Client, sessions: list[str] | None) -> list[str]:
-    return streams.named(client, sessions) if sessions else client._backend.log.archive.idle(0)
+def _named_or_resident(connection: Connection, sessions: list[str] | None) -> list[str]:
+    return streams.named(connection, sessions) if sessions else connection.log.archive.idle(0)
 
 
 def doctor(as_json: AsJson = False) -> None:

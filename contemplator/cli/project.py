@@ -4,8 +4,6 @@ from typing import Annotated
 
 import typer
 
-from contemplator.api.client import Client
-from contemplator.api.project import Project
 from contemplator.cli.terminal import (
     AsJson,
     Commands,
@@ -15,7 +13,6 @@ from contemplator.cli.terminal import (
     progress,
     say,
     say_json,
-    warn,
 )
 from contemplator.engine import dreams
 
@@ -30,16 +27,16 @@ def remember(
     pin: Annotated[bool, typer.Option("--pin", help="Keep the dreamer from ever rewriting it.")] = False,
 ) -> None:
     """Store a note for every later session in this project."""
-    with connect() as client:
-        say(str(_project(client).remember(" ".join(text), category, pinned=pin)))
+    with connect() as connection:
+        say(str(connection.project_at(".").remember(" ".join(text), category, pinned=pin)))
 
 
 def dream(model: ModelName = None) -> None:
     """Distil this project's sessions into notes, scenes and a doctrine."""
-    with connect(model=model) as client:
+    with connect(model=model) as connection:
         with progress() as show:
             show("dreaming")
-            report = _project(client).dream()
+            report = connection.project_at(".").dream()
         say(report)
 
 
@@ -53,14 +50,14 @@ def memory(
     as_json: AsJson = False,
 ) -> None:
     """List or search this project's memory; recall or forget a note; approve or reject a promotion."""
-    with connect() as client:
-        project = _project(client)
+    with connect() as connection:
+        project = connection.project_at(".")
         if forget:
             project.forget(forget)
         if approve:
-            project._decide(approve, "applied")
+            project.decide(approve, "applied")
         if reject:
-            project._decide(reject, "rejected")
+            project.decide(reject, "rejected")
         if shown := recall or forget:
             found = project.recall(shown)
             return say_json(found) if as_json else say(str(found if recall else found.memory))
@@ -68,19 +65,13 @@ def memory(
         if as_json:
             return say_json(notes)
         if not query:
-            with project._projector.read() as ledger:
-                say(f"{'Project':<14}{project.root}\n{dreams.overview(ledger)}" + "\n\n" * bool(notes))
+            with project.read() as ledger:
+                say(f"{'Project':<14}{project.root}\n{dreams.overview(ledger)}" + ("\n\n" if notes else ""))
         if notes:
             say("\n".join(map(str, notes)))
         elif query:
             inform("Nothing matches.")
         return None
-
-
-def _project(client: Client) -> Project:
-    project = client.project(".")
-    project._warn = warn
-    return project
 
 
 COMMANDS: Commands = [remember, dream, memory]

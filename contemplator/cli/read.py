@@ -5,7 +5,17 @@ from typing import Annotated, Any
 
 import typer
 
-from contemplator.cli.terminal import AsJson, Commands, SessionName, connect, inform, opened, say, say_json
+from contemplator.cli.terminal import (
+    AsJson,
+    Commands,
+    SessionName,
+    connect,
+    find,
+    inform,
+    opened,
+    say,
+    say_json,
+)
 from contemplator.core.reports import status as status_report
 from contemplator.core.reports import views
 from contemplator.core.search import hits as lookups
@@ -21,8 +31,8 @@ EXCERPT_CHARACTERS = 300
 
 def sessions(as_json: AsJson = False) -> None:
     """List the sessions, the most recently written first."""
-    with connect() as client:
-        log = client._backend.log
+    with connect() as connection:
+        log = connection.log
         rows = [_overview(log, session_id, at) for session_id, at in log.streams("session").items()]
     if as_json:
         return say_json(rows)
@@ -61,10 +71,10 @@ def view(
     """Print the active memory, as the agent gets it at compaction, or another FORM of view."""
     with opened(session) as found:
         if form:
-            with found._projector.read() as ledger:
+            with found.read() as ledger:
                 data, text = views.view(ledger, form)
             return say_json(data) if as_json else say(text)
-        text = found.render_abandoned(abandoned, leaf, cap=cap) if abandoned else found.render(leaf, cap=cap)
+        text = found.render_abandoned(abandoned, leaf, cap) if abandoned else found.render(leaf, cap)
         return say_json({"id": found.id, "text": text}) if as_json else say(text)
 
 
@@ -99,8 +109,8 @@ def recall(
     session: SessionName, id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False
 ) -> None:
     """Print a memory with its links and its exact sources, or an entry."""
-    with opened(session) as found:
-        recalled = found.recall(id)
+    with connect() as connection:
+        recalled = connection.recall(find(connection, session), id)
     if as_json:
         say_json(recalled)
     else:
@@ -116,7 +126,7 @@ def events(
     """Print the stored events as JSON Lines. Line N is the event at position N."""
     with opened(session) as found:
         position = 0
-        while page := found._backend.log.read(found._projector.stream, position).events:
+        while page := found.backend.log.read(found.projector.stream, position).events:
             sys.stdout.buffer.write(b"".join(event + b"\n" for event in page))
             position += len(page)
 

@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from contemplator import config
-from contemplator.api.client import Client
-from contemplator.api.session import checked_cap
 from contemplator.cli.terminal import (
     AsJson,
     Commands,
@@ -25,7 +23,8 @@ from contemplator.cli.terminal import (
 )
 from contemplator.cli.write import finish, report
 from contemplator.core.text.lines import plural
-from contemplator.storage.backend import Backend
+from contemplator.engine.connection import Connection
+from contemplator.engine.session import checked_cap
 from contemplator_events.errors import BadInput, NotFound
 from contemplator_events.ids import random_id
 
@@ -138,9 +137,9 @@ def rerun(
     chosen = choices(model, assignments or [])
     with _recording(session, in_file) as recording:
         plan = Rerun.of(recording, config.load(lambda _: None), chosen)
-    with Client(Backend.open(plan.settings)) as client:
+    with Connection(plan.settings, warn) as connection:
         # An id that started like the original's would make its prefixes ambiguous.
-        new = client.session(name or f"rerun-{random_id()[:8]}")
+        new = connection.session(name or f"rerun-{random_id()[:8]}")
         with progress() as show:
             for turn in plan.publish(new, stepwise):
                 if turn == 1:
@@ -148,11 +147,11 @@ def rerun(
                 if stepwise:
                     finish(new, show, f"turn {turn}: ")
                     new.deliver_probes()
-            new._request_observation()
+            new.request_observation()
             finish(new, show)
             if stepwise:
                 new.deliver_probes()
-        with new._projector.read() as ledger:
+        with new.read() as ledger:
             data = compare.compare(recording.id, plan.original, new.id, ledger)
         say_json(data) if as_json else say(compare.as_text(data))
         report(new)
@@ -193,7 +192,7 @@ def _recording(name: str, in_file: str) -> Iterator["Recording"]:
         raise BadInput(f"--session chooses among the sessions of a file, and there is no file {name!r}")
     else:
         with opened(name) as found:
-            yield source.from_log(found._backend.log, found.id)
+            yield source.from_log(found.backend.log, found.id)
 
 
 def _check_options(options: dict[str, object]) -> None:

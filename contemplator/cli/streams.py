@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from contemplator.api.client import Client
 from contemplator.cli.terminal import (
     AsJson,
     Commands,
@@ -21,7 +20,8 @@ from contemplator.cli.terminal import (
     warn,
 )
 from contemplator.core.text.lines import plural, shorten
-from contemplator_events import exports
+from contemplator.engine.connection import Connection
+from contemplator_events import exports, jsonl
 from contemplator_events.errors import BadInput, NotFound
 from contemplator_events.ids import random_id
 
@@ -31,11 +31,11 @@ StreamNames = Annotated[
 ]
 
 
-def named(client: Client, names: list[str]) -> list[str]:
+def named(connection: Connection, names: list[str]) -> list[str]:
     """The streams of these sessions. A stream's full name stands for itself."""
-    known = client._backend.log.names()
+    known = connection.log.names()
     return list(
-        dict.fromkeys(name if name in known else f"session:{find(client, name).id}" for name in names)
+        dict.fromkeys(name if name in known else f"session:{find(connection, name).id}" for name in names)
     )
 
 
@@ -51,9 +51,9 @@ def export(
 
     if bool(sessions) == everything:
         raise BadInput("name the sessions to export, or else give --all")
-    with connect() as client:
-        log = client._backend.log
-        if not (streams := named(client, sessions) if sessions else log.names()):
+    with connect() as connection:
+        log = connection.log
+        if not (streams := named(connection, sessions) if sessions else log.names()):
             raise NotFound("there is nothing to export yet")
         lines = transfer.export(log, streams)
         if not output:
@@ -88,14 +88,15 @@ def import_(
     for name in files:
         try:
             with sys.stdin.buffer if name == "-" else open(name, "rb") as file:
-                found = list(exports.parse(file, "stdin" if name == "-" else name))
+                source = "stdin" if name == "-" else name
+                found = list(exports.parse(map(str.encode, jsonl.lines(file, source)), source))
         except OSError as error:
             raise BadInput(f"cannot read {name}: {error.strerror}") from None
         if not found:
             raise BadInput(f"{'stdin' if name == '-' else name} is empty")
         streams += found
-    with connect() as client:
-        outcomes = transfer.store(client._backend.log, streams)
+    with connect() as connection:
+        outcomes = transfer.store(connection.log, streams)
     if as_json:
         return say_json(outcomes)
     for done in outcomes:
@@ -114,12 +115,12 @@ def archive(
     """Move these streams, or all idle ones, from Redis to disk now. They come back when they are used."""
     from contemplator.operations import archiving
 
-    with connect(archive_after_days=idle_days) as client:
-        log, settings = client._backend.log, client._backend.settings
+    with connect(archive_after_days=idle_days) as connection:
+        log, settings = connection.log, connection.settings
         if settings.redis_url and not settings.archive_dir:
             raise BadInput("set CONTEMPLATOR_ARCHIVE_DIR to a folder that every worker of this Redis sees")
         if sessions:
-            moved = [stream for stream in named(client, sessions) if archiving.archive(log, stream)]
+            moved = [stream for stream in named(connection, sessions) if archiving.archive(log, stream)]
         elif settings.archive_after_days or idle_days is not None:
             moved = archiving.archive_idle(log, settings.archive_after_days)
         else:
@@ -146,8 +147,8 @@ def redact(
         text = getpass("Text to erase (hidden, one line): ")
     else:
         text = sys.stdin.buffer.read().decode(errors="surrogateescape")
-    with connect() as client:
-        report = redaction.redact(client._backend, text or "", dry_run=dry_run)
+    with connect() as connection:
+        report = redaction.redact(connection.backend, text or "", dry_run=dry_run)
     verb = "Would erase" if dry_run else "Erased"
     lines = [f"{verb} it from {plural(count, 'event')} of {name}." for name, count in report.streams.items()]
     lines = lines or ["No stream holds that text."]
@@ -166,16 +167,16 @@ def delete(
     """Delete a session for good, with what its forks and projects took from it."""
     from contemplator.operations import deletion
 
-    with connect() as client:
-        log = client._backend.log
-        name = session if log.is_deleted(f"session:{session}") else find(client, session).id
+    with connect() as connection:
+        log = connection.log
+        name = session if log.is_deleted(f"session:{session}") else find(connection, session).id
         if not yes:
             if not sys.stdin.isatty():
                 raise BadInput(f"deleting session {name} cannot be undone: add --yes to go ahead")
             forks = "" if keep_forks else shorten(", ".join(deletion.forks(log, name)), 400)
             also = f", and erase what its forks copied ({forks})" if forks else ""
             typer.confirm(f"Delete session {name} for good{also}?", abort=True, err=True)
-        report = deletion.delete(client._backend, name, keep_forks=keep_forks)
+        report = deletion.delete(connection.backend, name, keep_forks=keep_forks)
     lines = [f"Deleted session {name}.", *(f"Erased its part of the fork {fork}." for fork in report.forks)]
     lines += [f"Pi's own file still holds it: {path}" for path in report.pi_files]
     _conclude(report if as_json else "\n".join(lines), report.remaining)
@@ -183,10 +184,10 @@ def delete(
 
 def readmit(session: Annotated[str, typer.Argument(metavar="ID", help="The whole id.")]) -> None:
     """Let a deleted session be ingested, imported or synced again."""
-    with connect() as client:
-        if not client._backend.log.is_deleted(f"session:{session}"):
+    with connect() as connection:
+        if not connection.log.is_deleted(f"session:{session}"):
             raise NotFound(f"no session {session!r} was deleted")
-        client._backend.log.readmit(f"session:{session}")
+        connection.log.readmit(f"session:{session}")
     inform(f"Session {session} may be taken in again.")
 
 

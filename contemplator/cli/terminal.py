@@ -12,10 +12,9 @@ from typing import Annotated, Any
 import typer
 
 from contemplator import config
-from contemplator.api.client import Client
-from contemplator.api.session import Session
 from contemplator.core.text.lines import printable, shorten
-from contemplator.storage.backend import Backend
+from contemplator.engine.connection import Connection
+from contemplator.engine.session import SessionStream
 from contemplator_events.errors import NotFound
 
 Commands = list[Callable[..., None]]
@@ -45,12 +44,12 @@ def say_json(value: Any) -> None:
     print(json.dumps(value, default=plain, indent=2))
 
 
-def connect(**flags: Any) -> Client:
-    return Client(Backend.open(config.load(warn, **flags)))
+def connect(**flags: Any) -> Connection:
+    return Connection(config.load(warn, **flags), warn)
 
 
-def find(client: Client, name: str) -> Session:
-    ids = client.sessions()
+def find(connection: Connection, name: str) -> SessionStream:
+    ids = connection.session_ids()
     matches = (
         [name]
         if name in ids
@@ -66,13 +65,13 @@ def find(client: Client, name: str) -> Session:
         raise NotFound(f"there is no session {name!r}, and none yet at all: start with `contemplator ingest`")
     if not matches:
         raise NotFound(f"there is no session {name!r}: `contemplator sessions` lists them")
-    return client.session(matches[0])
+    return connection.session(matches[0])
 
 
 @contextmanager
-def opened(name: str, **flags: Any) -> Iterator[Session]:
-    with connect(**flags) as client:
-        yield find(client, name)
+def opened(name: str, **flags: Any) -> Iterator[SessionStream]:
+    with connect(**flags) as connection:
+        yield find(connection, name)
 
 
 @contextmanager

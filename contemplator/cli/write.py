@@ -6,13 +6,12 @@ from typing import Annotated
 
 import typer
 
-from contemplator.api.client import Client
-from contemplator.api.session import Session
 from contemplator.cli.terminal import (
     Commands,
     ModelName,
     SessionName,
     connect,
+    find,
     inform,
     opened,
     progress,
@@ -24,8 +23,11 @@ from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.reports import status
 from contemplator.core.text.lines import plural
 from contemplator.core.text.times import stamp
-from contemplator.engine.ingest import Intake
-from contemplator.formats.pi.reader import latest_session_file
+from contemplator.engine.connection import Connection
+from contemplator.engine.ingest import publish, publish_stepwise
+from contemplator.engine.session import SessionStream
+from contemplator.formats import known
+from contemplator.formats.transcript import Transcript
 
 
 def ingest(
@@ -36,16 +38,18 @@ def ingest(
     ] = False,
 ) -> None:
     """Publish Pi session files (by default your latest), wait for the agents, and print the memory."""
-    intakes = [(path, Intake.of_file(path, warn)) for path in files or [latest_session_file()]]
-    with connect(model=model) as client:
-        for path, intake in intakes:
-            session = client.session(intake.id)
+    transcripts = [(path, known.read(path, warn)) for path in files or [known.latest_session_file()]]
+    with connect(model=model) as connection:
+        for path, transcript in transcripts:
+            session = connection.session(transcript.id)
             with progress() as show:
                 show(f"publishing {path.name}")
                 added = (
-                    _publish_stepwise(client, intake, show) if stepwise else intake.publish(client.session)
+                    _publish_stepwise(connection, transcript, show)
+                    if stepwise
+                    else publish(connection, transcript)
                 )
-                session._request_observation()
+                session.request_observation()
                 finish(session, show)
                 if stepwise:
                     _print_probes(session, "the last turn")
@@ -56,9 +60,10 @@ def ingest(
 
 def forget(session: SessionName, id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
     """Retract a memory. It leaves the active memory and search, and can still be recalled."""
-    with opened(session) as found:
-        found.forget(id)
-        say(str(found.recall(id).memory))
+    with connect() as connection:
+        found = find(connection, session)
+        connection.forget(found, id)
+        say(str(connection.recall(found, id).memory))
 
 
 def reflect(
@@ -68,44 +73,44 @@ def reflect(
 ) -> None:
     """Run a summarizing pass over all active memories now, and print the memory."""
     with opened(session, model=model) as found:
-        found.reflect(focus)
+        found.request_summary(focus)
         with progress() as show:
             finish(found, show)
         say(found.render())
         report(found)
 
 
-def _publish_stepwise(client: Client, intake: Intake, show: Callable[[str], None]) -> int:
-    session = client.session(intake.id)
-    with session._projector.read() as ledger:
+def _publish_stepwise(connection: Connection, transcript: Transcript, show: Callable[[str], None]) -> int:
+    session = connection.session(transcript.id)
+    with session.read() as ledger:
         before = len(ledger.nodes)
-    for number, _ in enumerate(intake.publish_stepwise(client.session), 1):
+    for number, _ in enumerate(publish_stepwise(connection, transcript), 1):
         show(f"turn {number}")
         finish(session, show, f"turn {number}: ")
         _print_probes(session, f"turn {number}")
-    with session._projector.read() as ledger:
+    with session.read() as ledger:
         return len(ledger.nodes) - before
 
 
-def _print_probes(session: Session, when: str) -> None:
+def _print_probes(session: SessionStream, when: str) -> None:
     for probe in session.deliver_probes():
-        with session._projector.read() as ledger:
+        with session.read() as ledger:
             leaf = ledger.current().path[-1]
         title = "probe" if probe.kind == "probe" else "review notice"
         say(f"◆ {title} after {when} (entry {leaf.id}, {stamp(leaf.entry.at)})\n{probe.text}\n\n")
 
 
-def finish(session: Session, show: Callable[[str], None], prefix: str = "") -> None:
+def finish(session: SessionStream, show: Callable[[str], None], prefix: str = "") -> None:
     def tell(ledger: Ledger, jobs: list[Job]) -> None:
         roles = ", ".join(job.role for job in jobs)
         text = f"{prefix}{roles} at work; {ledger.current().backlog_tokens:,} tokens to observe"
         failing = (job.role for job in jobs if ledger.work.health[job.role].attempts)
         show(text + "".join(f"; retrying after: {ledger.work.errors[role].cause}" for role in failing))
 
-    session._until_idle(None, tell)
+    session.wait_until_idle(None, tell)
 
 
-def report(session: Session) -> None:
+def report(session: SessionStream) -> None:
     state = session.status()
     for trouble in status.troubles(state):
         warn(trouble)

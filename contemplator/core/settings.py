@@ -1,6 +1,7 @@
 """The settings, as one typed model. `contemplator.config` reads them from their sources."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -15,8 +16,9 @@ from pydantic import (
     model_validator,
 )
 
+from contemplator.core.baseline import BASELINE
 from contemplator_events.errors import UnreadableEvent
-from contemplator_events.types.records import Role
+from contemplator_events.types.records import CallKind, Role
 
 DEFAULT_CAP_TOKENS = 30_000
 MIN_CAP_TOKENS = 500
@@ -142,18 +144,31 @@ class SessionSettings(BaseModel):
     reminders: tuple[Reminder, ...] = ()
     reminder_budget_tokens: Count = 1000
 
+    tool_kinds: dict[str, CallKind] = {}
+
     # The host fills these in.
+    tool_names: dict[str, str] = {}
     agent_window: Positive | None = None
     relay: bool = False
 
     @classmethod
     def of_stored(cls, values: dict[str, Any]) -> "SessionSettings":
-        """A setting that a later release has added is passed over."""
+        """The settings that a log's values stand for. One that a later release has added is passed over."""
         try:
-            known = values.keys() & SessionSettings.model_fields
-            return SessionSettings.model_validate({name: values[name] for name in known})
+            return SessionSettings.model_validate(
+                {name: values.get(name, BASELINE[name]) for name in BASELINE}
+            )
         except ValidationError as error:
             raise UnreadableEvent(f"the stored setting {error.errors()[0]['loc'][0]} is damaged") from None
+
+    def to_stored(self, names: Iterable[str] = BASELINE) -> dict[str, Any]:
+        """What a log stores of the named settings."""
+        values = self.model_dump(mode="json", include=set(names))
+        return {name: value for name, value in values.items() if value != BASELINE[name]}
+
+    def tool_name(self, ours: str) -> str:
+        """What the host calls one of our tools."""
+        return self.tool_names.get(ours, ours)
 
     def is_on(self, role: Role) -> bool:
         if role == "dreamer" and not self.project_memory:
@@ -226,11 +241,6 @@ class Settings(SessionSettings):
     max_concurrent_calls: Count | dict[str, Count] = 0
     archive_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] | None = None
     archive_after_days: Annotated[float, Field(ge=0, le=36_500)] = 30
-
-    def for_session(self) -> dict[str, Any]:
-        return self.model_dump(
-            mode="json", include=set(SessionSettings.model_fields) - {"reminders"}, exclude_defaults=True
-        )
 
     def for_workers(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude=set(SessionSettings.model_fields), exclude_none=True)

@@ -38,10 +38,7 @@ def why_not(settings: SessionSettings) -> str:
 def request(
     ledger: ProjectLedger, settings: SessionSettings, sessions: Iterable[str], retry: bool
 ) -> list[Event]:
-    now, values = (
-        clock.now(),
-        settings.model_dump(mode="json", include=DREAMERS_SETTINGS, exclude_defaults=True),
-    )
+    now, values = clock.now(), settings.to_stored(DREAMERS_SETTINGS)
     events: list[Event] = [SessionOffered(session=session, at=now) for session in sessions]
     if values != ledger.configured:
         events.append(SessionConfigured(values=values))
@@ -88,7 +85,7 @@ def overview(ledger: ProjectLedger) -> str:
     kinds = Counter(page.kind for page in ledger.pages.values() if ledger.stands(page))
     spend, error = ledger.work.spend.get("dreamer", Spend()), ledger.work.errors.get("dreamer")
     last = f"last {stamp(ledger.last_dream.at)} UTC" if ledger.last_dream else "none yet"
-    dreaming = ["running"] * bool(ledger.work.open_run("dreamer"))
+    dreaming = ["running"] if ledger.work.open_run("dreamer") else []
     dreaming += [last, f"automatic {'on' if ledger.automatic else 'off'}"]
     dreaming += [f"{len(ledger.pending)} of {plural(len(ledger.offered), 'session')} waiting"]
     rows = [

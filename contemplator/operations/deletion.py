@@ -1,5 +1,6 @@
 """Deletes a session, with the copies of it that other streams hold."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from contemplator_events import codec
 from contemplator_events.erasure import REDACTED, reword
 from contemplator_events.errors import ArchiveMissing, UnreadableEvent
 from contemplator_events.redis.log import Log
-from contemplator_events.types.conversation import EntryRecorded, SessionOpened
+from contemplator_events.types.conversation import CompactionRecorded, EntryRecorded, SessionOpened
 from contemplator_events.types.records import Event
 from contemplator_events.types.results import Anchored, SettingsChanged
 
@@ -89,9 +90,18 @@ def _erase_from_forks(log: Log, events: list[bytes], report: Deletion) -> None:
 def _blanked(copied: set[str], data: bytes) -> bytes:
     match next(_readable([data]), None):
         case EntryRecorded() as entry if entry.id in copied:
-            calls = tuple(call.model_copy(update={"arguments": {}}) for call in entry.calls)
-            blank = {"text": REDACTED, "thinking": "", "calls": calls, "tokens": 0}
+            calls = tuple(call.model_copy(update={"arguments": {}, "paths": ()}) for call in entry.calls)
+            blank = {
+                "text": REDACTED,
+                "thinking": "",
+                "calls": calls,
+                "attached": "",
+                "nested": (),
+                "tokens": 0,
+            }
             return codec.encode(entry.model_copy(update=blank))
+        case CompactionRecorded() as compaction if compaction.text:  # it repeats the copied entries' words
+            return codec.encode(compaction.model_copy(update={"text": REDACTED}))
         case Anchored() as result if result.anchor in copied and not isinstance(result, SettingsChanged):
             return reword(data, lambda _: REDACTED)
     return data
@@ -108,7 +118,10 @@ def _remove_files(log: Log, stream: str, report: Deletion) -> None:
 
 
 def _identity(entry: EntryRecorded) -> str:
-    return entry.model_dump_json(include={"id", "parent", "role", "text", "thinking", "calls"})
+    """The same in a fork's copy, also where another release recorded that."""
+    return json.dumps(
+        [entry.id, entry.parent, entry.role, entry.text, [call.arguments for call in entry.calls]]
+    )
 
 
 def _readable(events: list[bytes]) -> Iterator[Event]:

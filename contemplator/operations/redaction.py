@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from contemplator import config
+from contemplator.formats import known
 from contemplator.operations import persistence, variants
 from contemplator.operations.rewrite import count_changes, rewrite
 from contemplator.storage import embeddings
@@ -32,7 +32,7 @@ class Redaction:
 def redact(backend: Backend, text: str, *, dry_run: bool = False) -> Redaction:
     """It is safe to repeat, and a repeat finishes one that was interrupted."""
     log, texts = backend.log, variants.of(text)
-    pi_files = set((config.pi_agent_folder() / "sessions").rglob("*.jsonl"))
+    pi_files = set(known.session_files())
     pi_files.update(_pi_files(SessionOpened(at=0, cwd=".")))
     report = _survey(log, texts, pi_files)  # any refusal comes before the first change
     needles = variants.in_files(texts)

@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from contemplator import clock, config
-from contemplator.api.session import Session
-from contemplator.core.intake.entries import Entry
+from contemplator.core.intake.entries import Item
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.settings import ROLES, SessionSettings, Settings
 from contemplator.core.text.lines import shorten
-from contemplator.core.text.times import to_datetime
 from contemplator.engine.ingest import turns
+from contemplator.engine.session import SessionStream
 from contemplator.replay.source import Recording
-from contemplator.storage.writer import Item
 from contemplator_events.errors import BadInput
 from contemplator_events.types.conversation import EntryRecorded, LeafMoved, MemoryRetracted, SessionOpened
 from contemplator_events.types.results import SettingsChanged
@@ -59,10 +57,7 @@ class Rerun:
         ledger = Ledger()
         items: list[Item] = []
         for event in recording.play(ledger):
-            if isinstance(event, EntryRecorded):
-                fields = event.model_dump(include=set(Entry.model_fields))
-                items.append(Entry(**fields, time=to_datetime(event.at)))
-            elif isinstance(event, LeafMoved):
+            if isinstance(event, EntryRecorded | LeafMoved):
                 items.append(event)
             elif isinstance(event, SettingsChanged) and (values := kept(event.values)):
                 items.append(event.model_copy(update={"values": values}))
@@ -77,14 +72,13 @@ class Rerun:
             ledger, settings, [*(MemoryRetracted(id=name) for name in sorted(ledger.retracted)), *items]
         )
 
-    def publish(self, session: Session, stepwise: bool) -> Iterator[int]:
+    def publish(self, session: SessionStream, stepwise: bool) -> Iterator[int]:
         """Yields the number of each turn once it is published. Unless `stepwise`, there is only one."""
-        with session._projector.read() as ledger:
-            if ledger.position:
-                raise BadInput(f"there is already a session {session.id!r}")
+        if session.exists():
+            raise BadInput(f"there is already a session {session.id!r}")
         opened = SessionOpened(at=clock.now())  # no parent to inherit from, and no project
         for number, turn in enumerate(self._turns() if stepwise else [self.items], 1):
-            session._writer.publish(turn, opened=opened)
+            session.publish(turn, opened=opened)
             yield number
 
     def _turns(self) -> Iterator[list[Item]]:

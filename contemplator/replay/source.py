@@ -14,7 +14,7 @@ from typing import Any
 from contemplator.core.ledger.ledger import Ledger, apply
 from contemplator.core.text.lines import plural, shorten
 from contemplator.storage.projector import fold
-from contemplator_events import codec, exports
+from contemplator_events import codec, exports, jsonl
 from contemplator_events.errors import BadInput, NotFound, UnreadableEvent
 from contemplator_events.redis.log import Log
 from contemplator_events.types.records import Event
@@ -90,9 +90,8 @@ def from_file(path: Path, name: str = "") -> Recording:
 
 def _sessions(path: Path) -> dict[str, list[bytes]]:
     try:
-        lines = [
-            line for line in path.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines() if line.strip()
-        ]
+        with path.open("rb") as file:
+            lines = [line.rstrip("\n").encode() for line in jsonl.lines(file, str(path)) if line.strip()]
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     if not lines:

@@ -34,7 +34,7 @@ _PROVIDER_VARIABLE = re.compile(
 
 class Runtime:
     def __init__(self, settings: Settings, queue: str = "") -> None:
-        """A client works out its own queue. A worker is given the one that it serves."""
+        """`queue`: the queue to serve. By default it is derived from this process's settings and keys."""
         self.settings = settings
         self.home = Home(settings.home)
         self.url = self.home.url

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class Backend:
+    """The log and the schedule on one Redis, with the settings that they were opened with."""
+
     def __init__(self, settings: Settings, store: Store, runtime: "Runtime | None" = None) -> None:
         self.settings = settings
         self.store = store

@@ -2,13 +2,12 @@
 
 import hashlib
 import json
-import logging
 import sqlite3
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from typing import Any
@@ -16,8 +15,6 @@ from typing import Any
 from contemplator.core.settings import Settings
 from contemplator.core.text.clean import clean
 from contemplator.core.text.lines import shorten
-
-logger = logging.getLogger("contemplator")
 
 CACHE = "embeddings.db"
 MAX_CHARACTERS = 1000  # of each text
@@ -27,11 +24,11 @@ FAILURE_COOLDOWN_SECONDS = 60
 
 
 class Embeddings:
-    """A search waits `patience` seconds for them, then goes by keywords while they are finished for the next."""
+    """A search waits `timeout_seconds` for them, then goes by keywords while they are finished for the next."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, warn: Callable[[str], None]) -> None:
         self.timeout_seconds: float = 600
-        self.warn: Any = logger.warning
+        self._warn = warn
         self._settings = settings
         self._vectors: dict[bytes, bytes] = {}
         self._process: subprocess.Popen[str] | None = None
@@ -70,7 +67,7 @@ class Embeddings:
         except (OSError, ValueError, sqlite3.Error) as error:
             self._paused_until = time.monotonic() + FAILURE_COOLDOWN_SECONDS
             self.close()
-            self.warn(
+            self._warn(
                 f"embedding failed, so search goes by keywords alone: {shorten(clean(str(error)), 300)}"
             )
         finally:

@@ -1,14 +1,13 @@
 """A client's appends to one session."""
 
-import os
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Callable, Iterator, Sequence
+from enum import Enum
 
 from contemplator import clock
-from contemplator.core.intake.entries import Entry, record
+from contemplator.core.intake.entries import Classifies, Entry, Item, record
 from contemplator.core.intake.signals import Watcher
 from contemplator.core.ledger.ledger import Ledger
-from contemplator.core.text.clean import clean
+from contemplator.core.settings import SessionSettings
 from contemplator.storage.backend import Backend
 from contemplator.storage.projector import Projector
 from contemplator_events.errors import BadInput, NotFound, StreamRebuilt
@@ -17,30 +16,53 @@ from contemplator_events.types.records import Event
 
 BATCH_TOKENS = 500_000  # one append blocks Redis, so a long history goes in several
 
-Item = Entry | Event
+
+class Leaf(Enum):
+    """Where a publish ends up, if it names no entry."""
+
+    LAST_NEW_ENTRY = "the last new entry, or else the leaf as it is"
 
 
 class Writer:
-    def __init__(self, backend: Backend, projector: Projector[Ledger]) -> None:
+    """Turns entries into events and appends them. `opening` gives the first event of a session that has none."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        projector: Projector[Ledger],
+        classifier: Callable[[SessionSettings], Classifies],
+        opening: Callable[[], SessionOpened],
+    ) -> None:
         self._backend = backend
         self._projector = projector
+        self._make_classifier = classifier
+        self._opening = opening
         self._watcher = Watcher()
-        self.configuration = backend.settings.for_session()
+        self.configure(backend.settings)
+
+    def configure(self, settings: SessionSettings) -> None:
+        """Use these settings from the next publish on."""
+        self.settings = settings
+        self.classifier = self._make_classifier(settings)
+        self._stored_settings = settings.to_stored()
 
     def publish(
         self,
         items: Sequence[Item],
         *,
-        leaf: str | Literal[False] | None = False,
+        leaf: str | Leaf | None = Leaf.LAST_NEW_ENTRY,
         opened: SessionOpened | None = None,
         atomic: bool = False,
     ) -> int:
         """Append what is new, with this client's settings, and give the session to this client's workers.
 
-        `leaf` is where to end up, unless False. Returns the number of new entries.
+        Returns the number of new entries.
         """
         with self._projector.cached() as ledger:
-            if ledger.position and leaf in (False, _last_entry(items)):
+            if ledger.position and leaf in (
+                Leaf.LAST_NEW_ENTRY,
+                *[entry.id for entry in _entries(items)[-1:]],
+            ):
                 # One round trip, if the ledger as last read knows every parent.
                 try:
                     if events := self._events(ledger, items, leaf, opened):
@@ -50,7 +72,7 @@ class Writer:
         with self._projector.read() as ledger:
             return self._append(ledger, self._events(ledger, items, leaf, opened), atomic)
 
-    def note(self, *events: Event) -> int:
+    def append_raw(self, *events: Event) -> int:
         """Append events that change neither the session's settings nor its workers. Returns how many were new.
 
         Call it inside a read of the projector, since the events must fit the ledger as it was read.
@@ -60,33 +82,26 @@ class Writer:
         return outcome.written
 
     def _events(
-        self,
-        ledger: Ledger,
-        items: Sequence[Item],
-        leaf: str | Literal[False] | None,
-        opened: SessionOpened | None,
+        self, ledger: Ledger, items: Sequence[Item], leaf: str | Leaf | None, opened: SessionOpened | None
     ) -> list[Event]:
-        now = clock.now()
-        new = {
-            entry.id: entry for entry in record((i for i in items if isinstance(i, Entry)), ledger.nodes, now)
-        }
-        if leaf and leaf not in new and leaf not in ledger.nodes:
+        new = record(_entries(items), ledger.nodes, clock.now(), self.classifier)
+        if isinstance(leaf, str) and leaf not in new and leaf not in ledger.nodes:
             raise NotFound(f"this session has no entry {leaf!r}")
-        passive = (self.configuration | ledger.current().overrides).get("passive")
+        passive = ledger.current().overrides.get("passive", self.settings.passive)
         signals = {} if passive else self._watcher.signals(ledger, new.values())
         ends_at = next(reversed(new), ledger.leaf.id if ledger.leaf else None)
-        events: list[Event] = (
-            [] if ledger.opened else [opened or SessionOpened(at=now, cwd=clean(os.getcwd()))]
-        )
-        if ledger.configured != self.configuration:
-            events.append(SessionConfigured(values=self.configuration))
+        events: list[Event] = [] if ledger.opened else [opened or self._opening()]
+        if events and not self.settings.project_capture:
+            events = [events[0].model_copy(update={"private": True})]
+        if ledger.configured != self._stored_settings:
+            events.append(SessionConfigured(values=self._stored_settings))
         for item in items:
-            if not isinstance(item, Entry):
+            if not isinstance(item, Entry | EntryRecorded):
                 events.append(item)
             elif item.id in new:
-                events.append(new.pop(item.id))
+                events.append(new.pop(item.id).entry)
                 events += [signals[item.id]] if item.id in signals else []
-        if leaf is not False and leaf != ends_at:
+        if not isinstance(leaf, Leaf) and leaf != ends_at:
             events.append(LeafMoved(leaf=leaf))
         return events
 
@@ -109,8 +124,8 @@ class Writer:
         return sum(isinstance(event, EntryRecorded) for event in events)
 
 
-def _last_entry(items: Sequence[Item]) -> str | Literal[False]:
-    return next((item.id for item in reversed(items) if isinstance(item, Entry)), False)
+def _entries(items: Sequence[Item]) -> list[Entry | EntryRecorded]:
+    return [item for item in items if isinstance(item, Entry | EntryRecorded)]
 
 
 def _batches(events: list[Event]) -> Iterator[list[Event]]:

@@ -1,7 +1,6 @@
 """Events as JSON: written without their defaults, and upcast on read."""
 
 import json
-from collections.abc import Callable
 from functools import cache, reduce
 from operator import or_
 from typing import Annotated, Any, get_args
@@ -11,6 +10,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from contemplator_events.errors import UnreadableEvent
 from contemplator_events.types import conversation, opinion, project, results, work
 from contemplator_events.types.records import Event
+from contemplator_events.upcasters import UPCASTERS
 
 TYPES: dict[str, type[Event]] = {
     member.model_fields["type"].default: member
@@ -20,9 +20,6 @@ TYPES: dict[str, type[Event]] = {
     and issubclass(member, Event)
     and not member.model_fields["type"].is_required()
 }
-
-# (type, version) -> a function that gives the same event in the next version.
-UPCASTERS: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {}
 
 
 @cache
@@ -47,7 +44,7 @@ def decode(data: bytes | str) -> Event:
 
 def _upcast(data: bytes | str) -> Event:
     try:
-        fields = json.loads(data)
+        fields = stored = json.loads(data)
         name, version = fields["type"], fields["v"]
         if name not in TYPES or version > max(get_args(TYPES[name].model_fields["v"].annotation)):
             raise UnreadableEvent(
@@ -57,12 +54,13 @@ def _upcast(data: bytes | str) -> Event:
         while step := UPCASTERS.get((name, version)):
             version += 1
             fields = {**step(fields), "v": version}
-        return adapter().validate_json(json.dumps(fields))
+        event = adapter().validate_json(json.dumps(fields))
+        return event.known_as(stored) if isinstance(event, results.Anchored) else event
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"][1:]))
         novel = first["type"] in ("extra_forbidden", "literal_error")
         doubt = "; if a newer release wrote it, upgrade contemplator" if novel else ""
         raise UnreadableEvent(f"is damaged: {field}: {first['msg']}{doubt}") from None
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise UnreadableEvent("is damaged: it is not a JSON object with a type and a version") from None

@@ -62,7 +62,7 @@ def test_two_clients_can_write_one_session_in_turn(connect):
 
 def test_a_cached_ledger_notices_that_its_stream_was_rebuilt(client, session):
     session.publish(Chat().user("old").entries)
-    store = client._backend.store
+    store = client._connection.backend.store
     store.redis.delete(*store.redis.keys(store.key("*")))
     with pytest.raises(BadInput, match="parent"):
         session.publish(Chat("e1", "f").user("orphan").entries)
@@ -72,8 +72,8 @@ def test_a_cached_ledger_notices_that_its_stream_was_rebuilt(client, session):
 
 def test_a_warm_read_fetches_only_new_events(client, session):
     session.publish(Chat().facts(200).entries)
-    fetched, read = [], client._backend.log.read
-    client._backend.log.read = lambda *args: fetched.append(read(*args)) or fetched[-1]
+    fetched, read = [], client._connection.backend.log.read
+    client._connection.backend.log.read = lambda *args: fetched.append(read(*args)) or fetched[-1]
     session.publish(Chat("e400", "f").user("more").entries)
     assert "more" in session.render()
     assert sum(len(page.events) for page in fetched) <= 1
@@ -95,9 +95,9 @@ def test_settings_come_from_their_sources_in_order(tmp_path, monkeypatch, connec
         '{"observational-memory": {"observeAfterTokens": 2, "agentMaxTurns": 2}}'
     )
     monkeypatch.setenv("CONTEMPLATOR_AGENT_MAX_TURNS", "3")
-    settings = connect()._backend.settings
+    settings = connect()._connection.backend.settings
     assert (settings.model_window, settings.observe_after_tokens, settings.agent_max_turns) == (8000, 2, 3)
-    assert connect(agent_max_turns=4)._backend.settings.agent_max_turns == 4
+    assert connect(agent_max_turns=4)._connection.backend.settings.agent_max_turns == 4
 
 
 def test_a_wrong_setting_is_named_with_its_source(monkeypatch):
@@ -111,6 +111,6 @@ def test_pis_settings_cannot_choose_an_endpoint(tmp_path, connect, caplog):
     (tmp_path / "pi/settings.json").write_text(
         '{"observational-memory": {"apiBase": "http://127.0.0.1:1", "modle": 1}}'
     )
-    assert connect()._backend.settings.api_base is None
+    assert connect()._connection.backend.settings.api_base is None
     assert "apiBase is read only from the environment" in caplog.text
     assert "did you mean model?" in caplog.text

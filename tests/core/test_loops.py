@@ -1,12 +1,20 @@
 import pytest
 
+from contemplator import ToolCall
 from contemplator.core.intake.loops import WINDOW, detect, step
+from contemplator.core.text.clean import clean_json
+from contemplator_events.types.conversation import EntryRecorded
+from tests.support.sessions import CLASSIFIER
 
 FAILED = "E   AssertionError: expected 2\n1 failed, 4 passed in 0.31s"
 
 
 def call(tool, arguments, result="", is_error=False):
-    return step("call", "result", tool, arguments, result, is_error)
+    answer = EntryRecorded(
+        id="result", role="tool", text=result, is_error=is_error, at=0, tokens=0, digest=""
+    )
+    arguments = clean_json(arguments if isinstance(arguments, dict) else {"input": arguments})
+    return step("call", CLASSIFIER.classify(ToolCall(id="c", name=tool, arguments=arguments)), answer)
 
 
 def bash(command, result="", is_error=False):

@@ -72,7 +72,7 @@ def test_a_run_of_200_tool_calls_compacts_several_times_and_finishes(desk):
     for request in requests:  # no result is parted from its call
         calls = {asked["id"] for message in request.messages for asked in message.get("tool_calls", [])}
         assert {message["tool_call_id"] for message in request.messages if message["role"] == "tool"} == calls
-    checks = verify(source.from_log(desk.client._backend.log, desk.session(pi).id))
+    checks = verify(source.from_log(desk.client._connection.backend.log, desk.session(pi).id))
     assert [check.failed for check in checks] == [False] * len(of_type(pi, "compaction"))
 
 

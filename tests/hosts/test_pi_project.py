@@ -132,7 +132,7 @@ def test_enforced_notes_warn_through_reminders_and_block_once_approved(desk):
     for text, value, action in (("Use uv.", "pip", "warn"), ("Keep the data.", "rm ", "block")):
         trigger = Trigger(kind="bash_contains", value=value, action=action)
         rule = notes.record("preference", text, 0, "user", origins=("a", "b", "c"), trigger=trigger)
-        project._append(NoteStored(note=rule))
+        project._stream.append(NoteStored(note=rule))
     (desk.project / "data").touch()
     desk.script(
         agent=in_turn(call("bash", command="echo pip"), call("bash", command="rm data"), Reply("Ok."))

@@ -24,7 +24,7 @@ SECRET = "plum-Orchard-4711"
 
 
 def stored(client):
-    log = client._backend.log
+    log = client._connection.backend.log
     return exported(log, *log.names()).decode()
 
 
@@ -33,7 +33,7 @@ def holding(folder, text):
 
 
 def redact(client, text=SECRET, **options):
-    return redaction.redact(client._backend, text, **options)
+    return redaction.redact(client._connection.backend, text, **options)
 
 
 def observation(text, source="e1"):
@@ -79,9 +79,9 @@ def test_ids_stay_and_every_copy_goes(session, client):
     text = 'first "plum" line\n  second Örchard line'
     chat = Chat().user(f"see {text}").tool("bash", json.dumps(text), command=text, env={text: [text]})
     session.publish(chat.entries)
-    session._writer.publish([observation(f"The user said {text}")])
+    session._stream.publish([observation(f"The user said {text}")])
     session.fork("fork")
-    log, ids = client._backend.log, [memory.id for memory in session.memories()]
+    log, ids = client._connection.backend.log, [memory.id for memory in session.memories()]
     assert session.search("plum")
     epoch = log.read(S).epoch
     assert redact(client, text, dry_run=True).streams == {S: 4, "session:fork": 4}
@@ -100,7 +100,7 @@ def test_ids_stay_and_every_copy_goes(session, client):
 def test_the_pieces_that_shortening_left_go_too(client, session):
     text = "-".join(f"plum{number}" for number in range(60))
     session.publish(Chat().user(text).entries)
-    session._writer.publish([observation(f"Ran {shorten(text, 100)} and saw {clip(text, 90)}.")])
+    session._stream.publish([observation(f"Ran {shorten(text, 100)} and saw {clip(text, 90)}.")])
     redact(client, text)
     assert "plum" not in stored(client)
 
@@ -134,13 +134,15 @@ def test_it_goes_from_project_notes_and_their_files_do_not_bring_it_back(client,
 def test_it_is_not_taken_in_again(connect, client, session):
     session.publish(Chat().user(f"Use {SECRET}.").entries)
     mirrored = observation(f"The key is {SECRET}")
-    session._writer.publish([mirrored])
-    backup = exported(client._backend.log, S)
-    redact(connect(key_prefix=client._backend.store.prefix))  # by another client, unknown to this one
+    session._stream.publish([mirrored])
+    backup = exported(client._connection.backend.log, S)
+    redact(
+        connect(key_prefix=client._connection.backend.store.prefix)
+    )  # by another client, unknown to this one
 
-    length = client._backend.log.read(S).length
-    session._writer.publish([mirrored])
-    assert client._backend.log.read(S).length == length
+    length = client._connection.backend.log.read(S).length
+    session._stream.publish([mirrored])
+    assert client._connection.backend.log.read(S).length == length
     session.publish(Chat("e1", "n").user(f"Again {SECRET}!").entries)
     session.publish(Chat("n1", "m").user(f"Warm {SECRET}!").entries)
     assert load(client, backup.replace(b"session:s", b"session:copy"))[0].redacted
@@ -150,7 +152,7 @@ def test_it_is_not_taken_in_again(connect, client, session):
 
 @pytest.mark.parametrize("redactions", [0, 1])
 def test_a_warm_publish_is_one_round_trip(client, session, monkeypatch, redactions):
-    entries, store, commands = Chat().facts(1).entries, client._backend.store, []
+    entries, store, commands = Chat().facts(1).entries, client._connection.backend.store, []
     if redactions:
         redact(client)
     session.publish(entries[:1])
@@ -186,8 +188,10 @@ def test_a_text_that_would_erase_too_much_is_refused(client, text):
 
 def test_an_archive_out_of_reach_is_reported(connect, client, session, tmp_path):
     session.publish(Chat().user(SECRET).entries)
-    elsewhere = connect(key_prefix=client._backend.store.prefix, archive_dir=tmp_path / "elsewhere")
-    archiving.archive(elsewhere._backend.log, S)
+    elsewhere = connect(
+        key_prefix=client._connection.backend.store.prefix, archive_dir=tmp_path / "elsewhere"
+    )
+    archiving.archive(elsewhere._connection.backend.log, S)
     assert "session:s is archived" in redact(client).remaining[0]
     assert redact(elsewhere).remaining == holding(tmp_path / "elsewhere", SECRET) == []
 
@@ -207,12 +211,12 @@ def test_a_deleted_session_is_gone_until_it_is_readmitted(env, tmp_path):
 @pytest.mark.parametrize("keep_forks", [False, True])
 def test_deleting_a_session_erases_what_its_forks_copied(client, session, keep_forks):
     session.publish(Chat().user(SECRET).tool("bash", "done", command=SECRET).entries)
-    session._writer.publish([observation(f"The user said {SECRET}")])
+    session._stream.publish([observation(f"The user said {SECRET}")])
     fork = session.fork("fork")
     fork.publish(Chat("e3", "own").user("The fork's own words.").entries)
     fork.fork("grandchild")
-    backup = exported(client._backend.log, S)
-    deletion.delete(client._backend, "s", keep_forks=keep_forks)
+    backup = exported(client._connection.backend.log, S)
+    deletion.delete(client._connection.backend, "s", keep_forks=keep_forks)
     assert (SECRET in stored(client)) == keep_forks
     assert sorted(client.sessions()) == ["fork", "grandchild"]
     assert "The fork's own words." in fork.render()

@@ -23,7 +23,7 @@ S = "session:s"
 
 @pytest.fixture
 def log(client):
-    return client._backend.log
+    return client._connection.backend.log
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def exported(log, *streams):
 
 
 def load(client, data):
-    return transfer.store(client._backend.log, list(exports.parse(data.splitlines(), "the file")))
+    return transfer.store(client._connection.backend.log, list(exports.parse(data.splitlines(), "the file")))
 
 
 def in_redis(log, stream=S):
@@ -65,7 +65,7 @@ def test_an_import_keeps_idempotency_and_spend(session, log, other):
     log.append(S, [JobStarted(run="r", role="observer", at=0, position=1), *calls, settled])
     data = exported(log, S)
     assert [done.new for done in (*load(other, data), *load(other, data))] == [True, False]
-    copy = other._backend.log
+    copy = other._connection.backend.log
     assert exported(copy, S) == data
     assert copy.append(S, calls).written == 0
     copy.append(S, [RetryRequested(at=0)], charge=Charge("2026-01-05", 45, session_tokens=100))
@@ -91,7 +91,7 @@ def test_one_bad_stream_stores_nothing_of_the_file(client, log, other, old, new,
         client.session(name).publish(Chat().facts(1).entries)
     with pytest.raises(Error, match=message):
         load(other, exported(log, "session:a") + exported(log, "session:b").replace(old, new))
-    assert other._backend.store.redis.keys(other._backend.store.key("*")) == []
+    assert other._connection.backend.store.redis.keys(other._connection.backend.store.key("*")) == []
 
 
 def test_a_project_round_trips_through_the_archive_and_an_export(client, log, other, tmp_path):
@@ -99,7 +99,7 @@ def test_a_project_round_trips_through_the_archive_and_an_export(client, log, ot
     shutil.rmtree(tmp_path / ".pi")
     [stream] = archiving.archive_idle(log, days=0)
     load(other, exported(log, stream))
-    assert exported(other._backend.log, stream) == exported(log, stream)
+    assert exported(other._connection.backend.log, stream) == exported(log, stream)
     assert [note.text for note in other.project(tmp_path).notes()] == ["Use uv run."]
 
 
@@ -108,9 +108,11 @@ def test_an_import_never_overwrites(session, log, other):
     other.session("s").publish(Chat().user("mine").entries)
     with pytest.raises(BadInput, match="already here"):
         load(other, exported(log, S))
-    with drafts.Draft(other._backend.store, S) as late:  # as if the session had appeared after the check
+    with drafts.Draft(
+        other._connection.backend.store, S
+    ) as late:  # as if the session had appeared after the check
         late.add(log.read(S).events, [])
-        assert not drafts.install(other._backend.store, "create", [late])
+        assert not drafts.install(other._connection.backend.store, "create", [late])
     assert "mine" in other.session("s").render()
 
 
@@ -136,7 +138,7 @@ def test_an_archived_session_comes_back_on_use(session, log, use):
         assert session.publish(entries[2:]) == 2
     after = log.read(S)
     assert (after.epoch, after.events[:3]) == (before.epoch, before.events)
-    assert log.append(S, [session._projector._state.opened]).written == 0
+    assert log.append(S, [session._stream.projector._state.opened]).written == 0
 
 
 def test_archiving_loses_no_append_that_races_with_it(session, log):
@@ -172,7 +174,9 @@ def test_workers_archive_and_bring_back_for_a_client_that_cannot_see_the_folder(
     client = connect(key_prefix=own_fleet.prefix)
     client.session("s").publish(Chat().user("precious").entries)
     own_fleet(archive_dir=tmp_path / "theirs", archive_after_days=1 / 86_400)
-    until(lambda: not in_redis(client._backend.log) and client._backend.schedule.workers())
+    until(
+        lambda: not in_redis(client._connection.backend.log) and client._connection.backend.schedule.workers()
+    )
     assert "precious" in client.session("s").render()
 
 

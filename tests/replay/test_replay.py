@@ -75,7 +75,7 @@ def test_every_position_gives_the_memory_that_the_live_session_had(session):
         live[session.status()["events"]] = session.render()
     session.forget(session.memories()[0].id)
     live[session.status()["events"]] = session.render()
-    recording = source.from_log(session._backend.log, session.id)
+    recording = source.from_log(session._connection.backend.log, session.id)
     assert len(set(live.values())) == 9
     assert {position: moment.moment(recording, position, None, None)["text"] for position in live} == live
     assert moment.moment(recording, len(recording.events), "e6", None)["text"] == session.render("e6")

@@ -68,9 +68,9 @@ def test_the_originals_settings_hold_unless_the_user_chose_others():
     history.add(SessionConfigured(values=values))
     history.add(SettingsChanged(anchor="e1", at=0, values={"model": "c", "probe_cooldown_turns": 2}))
     same = Rerun.of(recorded(history), Settings(), {})
-    assert same.settings.for_session() == {name: values[name] for name in values if name != "relay"}
+    assert same.settings.to_stored() == {name: values[name] for name in values if name != "relay"}
     other = Rerun.of(recorded(history), Settings(agent_max_turns=5, model="d"), choices("e", []))
-    assert other.settings.for_session() == {"model": "e", "agent_window": 8000, "agent_max_turns": 5}
+    assert other.settings.to_stored() == {"model": "e", "agent_window": 8000, "agent_max_turns": 5}
     assert other.items[-1].values == {"probe_cooldown_turns": 2}
 
 

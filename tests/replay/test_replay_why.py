@@ -18,7 +18,7 @@ from tests.workers.test_second_opinion import EAGER, looping, probe_about, turn
 
 
 def recording_of(session):
-    return source.from_log(session._backend.log, session.id)
+    return source.from_log(session._connection.backend.log, session.id)
 
 
 def first(session, kind):

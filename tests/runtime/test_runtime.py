@@ -25,7 +25,7 @@ def home(tmp_path):
 
 def test_it_is_private_and_durable(home):
     with contemplator.connect() as client:
-        config = client._backend.store.redis.config_get("*")
+        config = client._connection.backend.store.redis.config_get("*")
     assert stat.S_IMODE(home.path.stat().st_mode) == 0o700
     assert (config["port"], config["appendonly"], config["appendfsync"]) == ("0", "yes", "always")
 
@@ -78,7 +78,7 @@ def test_a_full_disk_is_named_and_loses_nothing_that_was_acknowledged(env, home,
 def test_deleting_the_folder_leaves_nothing_running(home):
     with contemplator.connect(model="openai/unused") as client:
         client.session("s").publish(Chat().user("x").entries)
-        until(client._backend.schedule.workers)
+        until(client._connection.backend.schedule.workers)
     locks = [home.lock(name) for name in embedded.running(home)]
     shutil.rmtree(home.path)
     until(lambda: not any(lock.holder() for lock in locks))

@@ -7,9 +7,12 @@ from contemplator import Entry, ToolCall
 from contemplator.core.intake import memories
 from contemplator.core.intake.entries import record
 from contemplator.core.ledger.ledger import Ledger, apply
+from contemplator.core.settings import SessionSettings
+from contemplator.formats.calls import Classifier
 from contemplator_events import codec
 from contemplator_events.types.results import ObservationsRecorded, SummariesRecorded
 
+CLASSIFIER = Classifier(SessionSettings())
 START = datetime(2026, 1, 5, 9, 0, tzinfo=UTC)
 
 
@@ -59,8 +62,8 @@ class History:
         apply(self.ledger, codec.decode(codec.encode(event)))
 
     def publish(self, entries):
-        for event in record(entries, self.ledger.nodes, 0):
-            self.add(event)
+        for node in record(entries, self.ledger.nodes, 0, CLASSIFIER).values():
+            self.add(node.entry)
 
     def observe(self, covers, *observations, **fields):
         """Each observation is a text and its source, and perhaps more fields."""

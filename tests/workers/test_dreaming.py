@@ -39,7 +39,7 @@ class Repo:
         return self.folder / ".pi" / name
 
     def ledger(self):
-        with self.project._projector.read() as ledger:
+        with self.project._stream.projector.read() as ledger:
             return ledger
 
     def repeat(self, times, words, first):
@@ -334,8 +334,8 @@ def test_deleting_a_session_erases_the_notes_that_it_alone_gave(repo):
         return {"scenes": [scene], "doctrine": "No ZEBRA."}
 
     repo.dream(lambda request: [*use_uv(request), note(request, "ZEBRA", "ZEBRA is taboo.")], scenes)
-    backend = repo.client._backend
+    backend = repo.client._connection.backend
     deletion.delete(backend, doomed.id)
     assert [found.text for found in repo.project.notes()] == ["Use uv, never pip."]
-    assert b"zebra" not in b"".join(backend.log.whole(repo.project._projector.stream).events).lower()
+    assert b"zebra" not in b"".join(backend.log.whole(repo.project._stream.projector.stream).events).lower()
     assert not any("ZEBRA" in path.read_text() for path in repo.folder.rglob("*.md"))

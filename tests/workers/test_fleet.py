@@ -43,7 +43,7 @@ def metric(worker, name, **labels):
 
 
 def pids(client):
-    return {int(name.rpartition(":")[2]) for name in client._backend.schedule.workers()}
+    return {int(name.rpartition(":")[2]) for name in client._connection.backend.schedule.workers()}
 
 
 def test_failed_work_is_counted_listed_and_retried(own_fleet, connect, models, env, redis_server):
@@ -51,7 +51,7 @@ def test_failed_work_is_counted_listed_and_retried(own_fleet, connect, models, e
     worker = own_fleet()
     env = env | {"CONTEMPLATOR_REDIS_URL": redis_server.url, "CONTEMPLATOR_KEY_PREFIX": own_fleet.prefix}
     client = connect(key_prefix=own_fleet.prefix, model=model.name, **EAGER)
-    session, store = client.session("s"), client._backend.store
+    session, store = client.session("s"), client._connection.backend.store
     client.session("broken").move(None)
     store.redis.xadd(store.key("stream", "session:broken"), {"e": "{"}, "0-3")
     session.publish(Chat().facts(1).entries)
@@ -119,7 +119,7 @@ def test_a_stop_finishes_what_it_can_and_hands_back_the_rest_at_no_cost(own_flee
     gates["slow"].set()
     observer = sessions["slow"].status()["roles"]["observer"]
     assert (observer["state"], observer["last_error"]) == ("due", None)
-    assert sessions["slow"]._backend.schedule.take("session:slow", "observer", 1000)
+    assert sessions["slow"]._connection.backend.schedule.take("session:slow", "observer", 1000)
 
 
 def test_a_model_limit_holds_across_workers_and_outlives_a_dead_one(own_fleet, connect, models):
@@ -127,7 +127,7 @@ def test_a_model_limit_holds_across_workers_and_outlives_a_dead_one(own_fleet, c
     model = models.add(in_turn(lambda request: release.wait(90) and observe_each(request), observe_each))
     own_fleet(max_concurrent_calls=json.dumps({model.name: 2, "*": 9}))
     client = connect(key_prefix=own_fleet.prefix, model=model.name, **EAGER)
-    store = client._backend.store
+    store = client._connection.backend.store
     elsewhere = Schedule(store, "other")
     lease = elsewhere.take("session:theirs", "observer", 600_000)
     with slot(store, model.name, 2, lease):

@@ -24,7 +24,7 @@ def test_it_starts_at_the_threshold_and_wait_observes_the_rest(with_model):
     session, model = with_model(agents(), observe_after_tokens=100)
     entries = Chat().facts(8).entries
     session.publish(entries[:2])
-    session._until_idle(30)
+    session._stream.wait_until_idle(30)
     assert model.requests() == []
     session.publish(entries[2:-2])
     until(lambda: stored(session))
@@ -177,7 +177,9 @@ def test_a_models_output_is_cleaned(with_model):
     session.publish(Chat().user("x").entries)
     session.wait(30)
     assert list(stored(session)) == ["[redacted] \ufffd"]
-    assert secret.encode() not in b"".join(session._backend.log.read(f"session:{session.id}").events)
+    assert secret.encode() not in b"".join(
+        session._connection.backend.log.read(f"session:{session.id}").events
+    )
 
 
 def test_a_retracted_message_is_not_observed_later(with_model):

@@ -29,7 +29,7 @@ def propose(scope="workflow", **changes):
 
 
 def view(session, form):
-    with session._projector.read() as ledger:
+    with session._stream.projector.read() as ledger:
         return views.view(ledger, form)
 
 

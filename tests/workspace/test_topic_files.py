@@ -70,9 +70,15 @@ def test_additions_changes_pins_and_deletions_come_back(project, file):
 def test_a_sync_with_nothing_new_changes_nothing(project, file):
     project.remember("A note {#abc} *(pinned)*\nwith <!-- contemplator: 0 --> in it", "lesson")
     project.remember("- [x] ```", "lesson", pinned=True)
-    before = file.stat().st_mtime_ns, project._projector.log.read(project._projector.stream).length
+    before = (
+        file.stat().st_mtime_ns,
+        project._stream.projector.log.read(project._stream.projector.stream).length,
+    )
     assert len(project.notes()) == 2
-    assert (file.stat().st_mtime_ns, project._projector.log.read(project._projector.stream).length) == before
+    assert (
+        file.stat().st_mtime_ns,
+        project._stream.projector.log.read(project._stream.projector.stream).length,
+    ) == before
 
 
 def test_a_line_moved_to_another_file_is_not_a_deletion(project, file):

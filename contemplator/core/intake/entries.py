@@ -1,25 +1,24 @@
 """Entries as a host hands them in, and their way into events: checked, cleaned and counted."""
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from contemplator.core.ledger.tree import joined
+from contemplator.core.ledger.tree import Node, find_call, joined
 from contemplator.core.text import tokens
 from contemplator.core.text.clean import clean, clean_json
 from contemplator.core.text.times import to_milliseconds
 from contemplator_events.errors import BadInput
 from contemplator_events.ids import fingerprint
 from contemplator_events.types.conversation import EntryRecorded
-from contemplator_events.types.records import Speaker, ToolCall
+from contemplator_events.types.records import CallKind, Event, RecordedCall, SaidBy, Speaker, ToolCall
 
 MAX_ENTRY_CHARACTERS = 64_000_000
-OWN_TOOLS = frozenset(
-    {"recall", "search_memories", "memory_search", "conversation_search", "compact_context"}
-)
+_WITHOUT_TEXT = {"id": "", "arguments": {}, "command_at": "", "edits_at": ()}
+_PICTURE = re.compile(r";base64,([A-Za-z0-9+/=]+)")
 _ID = re.compile(r"[^\s\[\],]{1,200}")
 
 
@@ -50,6 +49,27 @@ class Entry(BaseModel):
         return "tool" if role == "toolResult" else role
 
 
+class HostEntry(Entry):
+    """An entry from a format that knows more about it. The fields are those of `EntryRecorded`."""
+
+    said_by: SaidBy | None = None
+    sender: str = ""
+    attached: str = ""
+    nested: tuple[ToolCall, ...] = ()
+    images: str = ""
+
+
+Item = Entry | Event
+"""What is published: an entry, or an event that came with the entries."""
+
+
+class Classifies(Protocol):
+    """Says what a tool does, so that the core need not know any by name."""
+
+    def kind_of_name(self, name: str) -> CallKind | None: ...
+    def classify(self, call: ToolCall) -> RecordedCall: ...
+
+
 def check_id(kind: str, some_id: str) -> None:
     if not _ID.fullmatch(some_id) or not some_id.isprintable():
         raise BadInput(
@@ -58,30 +78,53 @@ def check_id(kind: str, some_id: str) -> None:
         )
 
 
-def record(entries: Iterable[Entry], known: Container[str], now: int) -> list[EntryRecorded]:
-    """Events for the entries that are new. It raises before anything is stored."""
-    events: dict[str, EntryRecorded] = {}
+def record(
+    entries: Iterable[Entry | EntryRecorded], known: Mapping[str, Node], now: int, classifier: Classifies
+) -> dict[str, Node]:
+    """The entries that are new, as events in their places in the tree. It raises before anything is stored.
+
+    An entry that is copied from another session stays exactly as it was recorded there.
+    """
+    new: dict[str, Node] = {}
     for entry in entries:
-        if entry.id in known or entry.id in events:
+        if entry.id in known or entry.id in new:
             continue
         check_id("an entry", entry.id)
-        if entry.parent is not None and entry.parent not in known and entry.parent not in events:
+        parent = None if entry.parent is None else new.get(entry.parent) or known.get(entry.parent)
+        if entry.parent is not None and not parent:
             raise BadInput(
                 f"entry {entry.id!r} names the parent {entry.parent!r}, which does not come before it"
             )
-        events[entry.id] = _record(entry, now)
-    return list(events.values())
+        event = _record(entry, parent, now, classifier) if isinstance(entry, Entry) else entry
+        new[entry.id] = Node(event, parent, 0)
+    return new
 
 
-def _record(entry: Entry, now: int) -> EntryRecorded:
-    calls = tuple(
-        ToolCall(id=_call_id(call.id), name=clean(call.name), arguments=clean_json(call.arguments))
-        for call in entry.calls
-    )
+def _record(entry: Entry, parent: Node | None, now: int, classifier: Classifies) -> EntryRecorded:
+    def classified(call: ToolCall) -> RecordedCall:
+        cleaned = ToolCall(id=_call_id(call.id), name=clean(call.name), arguments=clean_json(call.arguments))
+        return classifier.classify(cleaned)
+
     _check_size(entry.id, len(entry.text) + len(entry.thinking))
+    calls, call_id = tuple(map(classified, entry.calls)), _call_id(entry.call_id)
     said, thinking = clean(entry.text), clean(entry.thinking)
-    text = joined(said, thinking, calls)
+    more: dict[str, Any] = {}
+    if isinstance(entry, HostEntry):
+        nested = (
+            call.model_copy(update=_WITHOUT_TEXT) for call in map(classified, entry.nested) if call.paths
+        )
+        more = {"said_by": entry.said_by, "sender": clean(entry.sender), "attached": clean(entry.attached)}
+        more |= {"nested": tuple(nested), "images": entry.images}
+    if len(said) < len(entry.text) and "data:image/" in entry.text:
+        more["images"] = fingerprint(*_PICTURE.findall(entry.text), length=8)
+    text = joined(said, thinking, calls, more.get("attached", ""))
     _check_size(entry.id, len(text))
+
+    answered = find_call(parent, call_id) if entry.role == "tool" else None
+    kind = answered[1].kind if answered else classifier.kind_of_name(entry.tool) if entry.tool else None
+    if kind == "ask" and not entry.is_error:
+        more["said_by"] = "user"
+    only_looks_up = bool(calls) and not said.strip() and all(call.kind == "own" for call in calls)
     return EntryRecorded(
         id=entry.id,
         parent=entry.parent,
@@ -89,13 +132,14 @@ def _record(entry: Entry, now: int) -> EntryRecorded:
         text=said,
         thinking=thinking,
         calls=calls,
-        call_id=_call_id(entry.call_id),
+        call_id=call_id,
         tool=clean(entry.tool),
         is_error=entry.is_error,
-        own=entry.own or entry.tool in OWN_TOOLS,
+        own=entry.own or kind == "own" or only_looks_up,
         at=to_milliseconds(entry.time) if entry.time else now,
         tokens=tokens.estimate(text),
         digest=fingerprint("digest", entry.id, text),
+        **more,
     )
 
 

@@ -9,7 +9,7 @@ from contemplator.core.text import tokens
 from contemplator.core.text.clean import clean
 from contemplator.core.text.lines import clip, one_line
 from contemplator_events.ids import MEMORY_ID, memory_id
-from contemplator_events.types.records import Basis, MemoryKind, MemoryRecord
+from contemplator_events.types.records import Basis, MemoryKind, MemoryRecord, SaidBy
 
 MAX_CHARACTERS = 16_000
 STRENGTH: dict[Basis, int] = {"agent": 0, "tool": 1, "user": 2}
@@ -19,7 +19,7 @@ _ID = re.compile(rf"\b{MEMORY_ID}\b")
 
 class Source(Protocol):
     @property
-    def role(self) -> str: ...
+    def author(self) -> SaidBy: ...
     @property
     def calls(self) -> object: ...
 
@@ -42,14 +42,14 @@ def citations(text: str) -> list[str]:
 def checked_basis(claimed: str | None, sources: Iterable[Source]) -> Basis:
     """The claimed basis if a source bears it out; otherwise that of the weakest source."""
     entries = list(sources)
-    present = {digest.BASIS[entry.role] for entry in entries}
+    present = {digest.BASIS[entry.author] for entry in entries}
     for basis in present:
         if basis == claimed:
             return basis
     if claimed == "agent":
         return "agent"
     # A call that is cited beside its result adds no claim.
-    speaking = {digest.BASIS[entry.role] for entry in entries if not ("tool" in present and entry.calls)}
+    speaking = {digest.BASIS[entry.author] for entry in entries if not ("tool" in present and entry.calls)}
     return weakest(speaking)
 
 

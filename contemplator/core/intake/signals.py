@@ -20,14 +20,11 @@ class Watcher:
     def __init__(self) -> None:
         self._latest: tuple[EntryRecorded, Window] | None = None
 
-    def signals(self, ledger: Ledger, entries: Iterable[EntryRecorded]) -> dict[str, SignalRaised]:
+    def signals(self, ledger: Ledger, nodes: Iterable[Node]) -> dict[str, SignalRaised]:
         """The signals that new entries raise, by entry id. The entries are not in the ledger yet."""
-        new: dict[str, Node] = {}
         raised: dict[str, SignalRaised] = {}
-        for entry in entries:
-            parent = (new.get(entry.parent) or ledger.nodes[entry.parent]) if entry.parent else None
-            node = new[entry.id] = Node(entry, parent, 0)
-            before = self._window(parent)
+        for node in nodes:
+            entry, before = node.entry, self._window(node.parent)
             window = _extended(before, node)
             self._latest = entry, window
             loop = loops.detect(window) if window and window is not before else None
@@ -56,7 +53,7 @@ def _extended(window: Window, node: Node) -> Window:
     if entry.own or not (answered := node.call()):
         return window
     asker, call = answered
-    step = loops.step(asker.id, entry.id, call.name, call.arguments, entry.text, entry.is_error)
+    step = loops.step(asker.id, call, entry)
     return (*window[1 - loops.WINDOW :], step)
 
 

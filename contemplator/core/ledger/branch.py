@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from contemplator.core.ledger.opinion import Opinion
-from contemplator.core.ledger.pool import Line, Pool, digest_line
+from contemplator.core.ledger.pool import DigestLines, Line, Pool
 from contemplator.core.ledger.tree import Node
 from contemplator_events.types import results as ev
 from contemplator_events.types.opinion import SignalRaised
@@ -36,7 +36,9 @@ class FileUse:
 
 
 class Branch:
-    def __init__(self, retracted: Set[str]) -> None:
+    """What is known at one leaf. It only grows: another leaf, or a retraction, needs a new one."""
+
+    def __init__(self, retracted: Set[str], digest_lines: DigestLines) -> None:
         self.path: list[Node] = []
         self.pool = Pool()
         self.memories: dict[str, Line] = {}
@@ -51,8 +53,9 @@ class Branch:
         """1 at the depth of each entry that a model has observed."""
         self.threads: Result | None = None
         self.next_action: Result | None = None
-        self.files: tuple[dict[str, int], dict[str, int]] = ({}, {})
-        """Read and modified files, each with the depth of its last use, oldest first."""
+        self.read_files: dict[str, int] = {}
+        self.modified_files: dict[str, int] = {}
+        """Each file with the depth of its last use, oldest first."""
         self.overrides: dict[str, Any] = {}
         self.observe_through = -1
         self.observed_tokens = 0
@@ -60,6 +63,7 @@ class Branch:
         self.last_summaries: ev.SummariesRecorded | None = None
         self.opinion = Opinion()
         self._retracted = retracted
+        self._digest_lines = digest_lines
         self._covered_tokens = 0
         self._first_uncovered = 0
 
@@ -95,8 +99,9 @@ class Branch:
                 self._fold(result)
         for use in files:
             if self.holds(use.node):
-                self.files[use.modified].pop(use.path, None)
-                self.files[use.modified][use.path] = use.node.depth
+                used = self.modified_files if use.modified else self.read_files
+                used.pop(use.path, None)
+                used[use.path] = use.node.depth
         depth = self.covered.find(0, start)
         while depth >= 0:
             self._stand_in(self.path[depth])
@@ -136,8 +141,7 @@ class Branch:
             return
         for depth in result.covers:
             self.covered[depth] = 1
-            if (line := self.path[depth].line) and line.id in self.pool.lines:
-                self.pool.discard(line.id)
+            self.pool.discard(self.path[depth].entry.digest_id)
         self._covered_tokens += result.covered_tokens
         for node in result.kept:
             self._show_digest(node)
@@ -174,7 +178,7 @@ class Branch:
     def _admit(self, line: Line) -> None:
         self.memories[line.id] = line
         self.arrivals.append(line)
-        self.opinion.note(line)
+        self.opinion.add_memory(line)
         if line.id in self._retracted:
             return  # so what it had consumed or superseded stays active
         for consumed in line.memory.consumes:
@@ -196,7 +200,7 @@ class Branch:
         if node.entry.own or line_id in self._retracted or line_id in self.superseded_by:
             return
         if line_id not in self.pool.lines:
-            self.arrivals.append(digest_line(node))
+            self.arrivals.append(self._digest_lines[node])
             self.pool.add(self.arrivals[-1])
 
 

@@ -6,23 +6,25 @@ observer reads. A change to the brief form changes renders, so it needs a new `r
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
-from contemplator.core.ledger.tree import READING_TOOLS, WRITING_TOOLS, Node, argument_text, path_of
+from contemplator.core.ledger.tree import Node, argument_text
 from contemplator.core.text import tokens
 from contemplator.core.text.lines import clip, clip_tokens, one_line, plural, printable, shorten
 from contemplator_events.types.conversation import EntryRecorded
-from contemplator_events.types.records import Basis, MemoryRecord, ToolCall
+from contemplator_events.types.records import Basis, MemoryRecord, RecordedCall, SaidBy
 
 USER_CHARACTERS = 400_000  # more than any cap holds
 SHORT_FILE = 800  # characters; the observer reads such a file whole
 SCANNED_CHARACTERS = 100_000  # at each end of an output, for its error lines
-BASIS: dict[str, Basis] = {
+BASIS: dict[SaidBy, Basis] = {
     "user": "user",
+    "delegator": "user",  # within its own session, a subagent's task has the user's authority
     "tool": "tool",
-    "shell": "tool",
-    "assistant": "agent",
-    "context": "agent",
+    "skill": "tool",
+    "extension": "tool",
+    "agent": "agent",
+    "host": "agent",
+    "us": "agent",
 }
 
 _TROUBLE = re.compile(
@@ -36,27 +38,32 @@ def memory(node: Node) -> MemoryRecord:
     answered = node.call()
     text = _brief(entry, answered[1] if answered else None)
     return MemoryRecord(
-        id=entry.digest,
+        id=entry.digest_id,
         text=text,
         at=entry.at,
         tokens=tokens.estimate(text),
         sources=(answered[0].id, entry.id) if answered else (entry.id,),
-        basis=BASIS[entry.role],
-        relevance="high" if entry.role == "user" else "medium",
+        basis=BASIS[entry.author],
+        relevance="high" if entry.author == "user" else "medium",
     )
 
 
 def source(node: Node, limit: int) -> tuple[str, bool]:
     """An entry on one line of at most `limit` tokens, and whether that limit cut it."""
     entry = node.entry
-    if entry.role == "user":
+    if entry.author == "user":
         text = clip(entry.text, USER_CHARACTERS)
     elif entry.role == "assistant":
         parts = [f"(thinking) {clip(entry.thinking, 400)}" if entry.thinking else "", clip(entry.text, 2400)]
         text = "\n".join(filter(None, (*parts, *(f"→ {_full_call(call)}" for call in entry.calls))))
     elif entry.role == "context":
         text = clip(entry.text, 4000)
-    elif entry.tool in READING_TOOLS and not entry.is_error and len(entry.text) > SHORT_FILE:
+    elif (
+        (answered := node.call())
+        and answered[1].kind == "read"
+        and not entry.is_error
+        and len(entry.text) > SHORT_FILE
+    ):
         text = f"({_size(entry.text)}, starting) {entry.text[:150]}…"
     else:
         text = _full_output(entry.text, 1500 if entry.is_error else SHORT_FILE)
@@ -70,8 +77,8 @@ def speaker(entry: EntryRecorded) -> str:
     return f"{name} (failed)" if entry.is_error else name
 
 
-def _brief(entry: EntryRecorded, call: ToolCall | None) -> str:
-    if entry.role == "user":
+def _brief(entry: EntryRecorded, call: RecordedCall | None) -> str:
+    if entry.author == "user":
         return one_line(clip(entry.text, USER_CHARACTERS))
     if entry.role == "context":
         return one_line(clip(entry.text, 600))
@@ -87,27 +94,27 @@ def _brief(entry: EntryRecorded, call: ToolCall | None) -> str:
         command, _, output = entry.text.partition("\n")
         return f"the user ran {shorten(command, 160)} → {_outcome(output, entry.is_error)}"
     action = _brief_call(call) if call else shorten(entry.tool, 60) or "a tool"
-    if call and path_of(call) and not entry.is_error:
-        if call.name in READING_TOOLS:
+    if call and call.paths and not entry.is_error:
+        if call.kind == "read":
             return f"{action} ({_size(entry.text)})"
-        if call.name in WRITING_TOOLS:
+        if call.kind == "write":
             return f"{action} ({_change_size(call)})"
     return f"{action} → {_outcome(entry.text, entry.is_error)}"
 
 
-def _brief_call(call: ToolCall) -> str:
+def _brief_call(call: RecordedCall) -> str:
     name = shorten(call.name, 60)
-    if isinstance(command := call.arguments.get("command"), str):
-        return f"{'$' if name == 'bash' else name} {shorten(command, 160)}"
-    if call.name in READING_TOOLS | WRITING_TOOLS and path_of(call):
-        return f"{name} {shorten(path_of(call), 200)}"
+    if command := call.command:
+        return f"{'$' if call.kind == 'run' else name} {shorten(command, 160)}"
+    if call.kind in ("read", "write") and call.paths:
+        return f"{name} {shorten(', '.join(call.paths), 200)}"
     return f"{name} {shorten(_arguments(call, 80), 160)}".rstrip()
 
 
-def _full_call(call: ToolCall) -> str:
-    if isinstance(command := call.arguments.get("command"), str):
+def _full_call(call: RecordedCall) -> str:
+    if command := call.command:
         return f"{shorten(call.name, 60)}: {clip(command, 500)}"
-    if call.name in WRITING_TOOLS and path_of(call):
+    if call.kind == "write" and call.paths:
         new = " … ".join(_changed_lines(old, new) for old, new in _changes(call))
         old = shorten(" … ".join(_changed_lines(new, old) for old, new in _changes(call)), 80)
         was = f" (in place of: {old})" if old.strip("… ") else ""
@@ -115,16 +122,13 @@ def _full_call(call: ToolCall) -> str:
     return f"{shorten(call.name, 60)} {clip(_arguments(call, 300), 800)}"
 
 
-def _arguments(call: ToolCall, limit: int) -> str:
+def _arguments(call: RecordedCall, limit: int) -> str:
     return " ".join(f"{name}={clip(argument_text(value), limit)}" for name, value in call.arguments.items())
 
 
-def _changes(call: ToolCall) -> Iterator[tuple[str, str]]:
+def _changes(call: RecordedCall) -> Iterator[tuple[str, str]]:
     """The old and the new text of each part of an edit or a write."""
-    parts: Any = call.arguments.get("edits")
-    for part in parts if isinstance(parts, list) else [call.arguments]:
-        if isinstance(part, dict):
-            yield str(part.get("oldText", "")), str(part.get("newText", part.get("content", "")))
+    return ((old or "", new) for old, new in call.edits)
 
 
 def _changed_lines(old: str, new: str) -> str:
@@ -132,11 +136,11 @@ def _changed_lines(old: str, new: str) -> str:
     return "\n".join(line for line in new.split("\n") if line not in before)
 
 
-def _change_size(call: ToolCall) -> str:
+def _change_size(call: RecordedCall) -> str:
     changes = list(_changes(call))
     removed = sum(len(_changed_lines(new, old).splitlines()) for old, new in changes)
     added = sum(len(_changed_lines(old, new).splitlines()) for old, new in changes)
-    return f"+{added} -{removed} lines" if call.name == "edit" else plural(added, "line")
+    return f"+{added} -{removed} lines" if any(old for old, _ in changes) else plural(added, "line")
 
 
 def _size(text: str) -> str:

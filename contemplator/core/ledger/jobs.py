@@ -54,14 +54,16 @@ class Health:
     attempts: int = 0  # failures on the current input
     consecutive_failures: int = 0  # inputs given up on in a row
     cooldowns: int = 0
-    cooldowns_since_last_write: int = 0  # rests since a client last wrote
+    cooldowns_since_last_write: int = 0
     not_before: int = 0
     rest_until: int = 0
-    max_input_tokens: int = 0  # a limit on the next input, after one that was too large
+    max_input_tokens: int = 0  # set after an input that was too large
     deferred_inputs: dict[str, Deferral] = field(default_factory=dict)
 
 
 class Jobs:
+    """The runs of a stream's jobs, with the spend and the health of each role."""
+
     def __init__(self) -> None:
         self.runs: dict[str, Run] = {}
         self.latest: dict[Role, Run] = {}

@@ -4,18 +4,17 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from contemplator.core.ledger import digest
 from contemplator.core.ledger.branch import Branch, FileUse, Result
 from contemplator.core.ledger.jobs import Jobs
-from contemplator.core.ledger.pool import INDEX_BITS, Line, digest_line
-from contemplator.core.ledger.tree import READING_TOOLS, WRITING_TOOLS, Node, path_of
+from contemplator.core.ledger.pool import INDEX_BITS, DigestLines, Line
+from contemplator.core.ledger.tree import Node
 from contemplator.core.settings import SessionSettings
 from contemplator_events.errors import NotFound
 from contemplator_events.types import conversation as said
 from contemplator_events.types import opinion
 from contemplator_events.types import results as ev
 from contemplator_events.types.records import Event, MemoryRecord
-
-_FILE_TOOLS = READING_TOOLS | WRITING_TOOLS
 
 
 @dataclass(slots=True)
@@ -29,6 +28,8 @@ class _View:
 
 
 class Ledger:
+    """What a session's events add up to: its tree, the results on every branch, and its jobs."""
+
     def __init__(self) -> None:
         self.position = 0
         self.opened: said.SessionOpened | None = None
@@ -50,9 +51,35 @@ class Ledger:
         """Probes whose branch was left before they were delivered."""
         self.work = Jobs()
         self._awaiting_delivery: dict[str, Node] = {}
+        self._digest_lines = DigestLines()
         self._files: list[FileUse] = []
         self._views: list[_View] = []  # the most recently used first
         self._settings: tuple[dict[str, Any], SessionSettings] | None = None
+
+    def apply(self, event: Event) -> None:
+        """Fold the next event of the stream into the ledger, in place."""
+        self.position += 1
+        if type(event) is said.EntryRecorded:
+            self._add_entry(event)
+            return
+        match event:
+            case ev.Anchored():
+                self._add_result(event)
+            case said.LeafMoved():
+                self.leaf = self.nodes[event.leaf] if event.leaf else None
+                self._leave_probes_behind()
+            case said.SessionOpened():
+                self.opened = event
+            case said.SessionConfigured():
+                self.configured = event.values
+                self.work.start_afresh()
+            case said.MemoryRetracted():
+                self.retracted.add(event.id)
+                self._views.clear()  # it can undo what earlier results did
+            case said.CompactionRecorded():
+                self.compactions.append(event)
+            case _:
+                self.work.apply(event)
 
     def node(self, entry_id: str) -> Node:
         if entry_id not in self.nodes:
@@ -62,7 +89,7 @@ class Ledger:
     def line(self, memory_id: str) -> Line | None:
         """A stored memory or a digest line, wherever it is."""
         if memory_id in self.digests and memory_id not in self.memories:
-            return digest_line(self.digests[memory_id])
+            return self._digest_lines[self.digests[memory_id]]
         return self.memories.get(memory_id)
 
     def current(self) -> Branch:
@@ -79,7 +106,10 @@ class Ledger:
             if (nodes := _growth(view, leaf)) is not None:
                 break
         else:
-            view, nodes = _View(Branch(self.retracted)), list(leaf.lineage()) if leaf else []
+            view, nodes = (
+                _View(Branch(self.retracted, self._digest_lines)),
+                list(leaf.lineage()) if leaf else [],
+            )
         self._views = [view, *(other for other in self._views if other is not view)][:2]
         if view.position < self.position:
             view.branch.advance(nodes[::-1], self.results[view.results :], self._files[view.files :])
@@ -99,10 +129,12 @@ class Ledger:
         if moved:
             self._leave_probes_behind()
         self.work.client_wrote()
-        if entry.tool in _FILE_TOOLS and not entry.is_error:
+        if entry.role == "tool":
             answered = node.call()
-            if answered and (path := path_of(answered[1])):
-                self._files.append(FileUse(node, path, entry.tool in WRITING_TOOLS))
+            # A command may well have written its files before it failed.
+            worked = answered and (not entry.is_error or answered[1].kind == "run")
+            for call in (answered[1], *entry.nested) if answered and worked else entry.nested:
+                self._files += (FileUse(node, path, call.kind != "read") for path in call.paths)
 
     def _add_result(self, event: ev.Anchored) -> None:
         result = Result(self.position, event, self.nodes[event.anchor] if event.anchor else None)
@@ -148,34 +180,11 @@ class Ledger:
             entry = node.entry
             result.covers.append(node.depth)
             result.covered_tokens += 0 if entry.own else entry.tokens
-            if entry.id in event.kept or (entry.role == "user" and entry.id not in cited):
+            if entry.id in event.kept or (digest.BASIS[entry.author] == "user" and entry.id not in cited):
                 result.kept.append(node)
 
 
-def apply(ledger: Ledger, event: Event) -> None:
-    """Fold the next event of the stream into the ledger, in place."""
-    ledger.position += 1
-    if type(event) is said.EntryRecorded:
-        ledger._add_entry(event)
-        return
-    match event:
-        case ev.Anchored():
-            ledger._add_result(event)
-        case said.LeafMoved():
-            ledger.leaf = ledger.nodes[event.leaf] if event.leaf else None
-            ledger._leave_probes_behind()
-        case said.SessionOpened():
-            ledger.opened = event
-        case said.SessionConfigured():
-            ledger.configured = event.values
-            ledger.work.start_afresh()
-        case said.MemoryRetracted():
-            ledger.retracted.add(event.id)
-            ledger._views.clear()  # it can undo what earlier results did
-        case said.CompactionRecorded():
-            ledger.compactions.append(event)
-        case _:
-            ledger.work.apply(event)
+apply = Ledger.apply
 
 
 def _growth(view: _View, leaf: Node | None) -> list[Node] | None:

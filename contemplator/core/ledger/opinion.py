@@ -10,11 +10,13 @@ from contemplator_events.types.results import Anchored
 
 @dataclass
 class Opinion:
+    """The signals, looks, probes and reviews on a branch."""
+
     sequence: list[Line] = field(default_factory=list)
     """The branch's stored memories in log order. The contemplator has considered the first `seen`."""
     seen: int = 0
     unhandled_signals: list[Line] = field(default_factory=list)
-    """Signals that no run which was free to probe has considered."""
+    """Signals not yet handled. A run during the cooldown does not count."""
     history: list[tuple[Node, ev.ContemplationRecorded]] = field(default_factory=list)
     probes: dict[str, tuple[Node, ev.ProbeRaised]] = field(default_factory=dict)
     undelivered: dict[str, ev.ProbeRaised] = field(default_factory=dict)
@@ -23,7 +25,7 @@ class Opinion:
     reviews: dict[str, ev.ReviewRequested] = field(default_factory=dict)
     _numbers: dict[str, int] = field(default_factory=dict)
 
-    def note(self, line: Line) -> None:
+    def add_memory(self, line: Line) -> None:
         self.sequence.append(line)
         self._numbers[line.id] = len(self.sequence)
         if line.memory.kind == "signal":

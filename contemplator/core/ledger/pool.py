@@ -7,7 +7,7 @@ from heapq import merge
 from operator import attrgetter
 
 from contemplator.core.ledger import digest
-from contemplator.core.ledger.tree import WRITING_TOOLS, Node
+from contemplator.core.ledger.tree import Node
 from contemplator_events.types.records import MemoryRecord
 
 _ORDER_BITS = 40
@@ -54,7 +54,7 @@ class Line:
 
     @property
     def is_constraint(self) -> bool:
-        """The user's standing word."""
+        """True for a user's message, or a critical or durable memory of what the user said."""
         if self.tier != Tier.USER:
             return False
         return self.is_digest or self.memory.relevance == "critical" or self.memory.retention == "durable"
@@ -65,23 +65,25 @@ class Line:
         return not self.is_digest and not (self.tier == Tier.USER and self.memory.relevance == "critical")
 
 
-def digest_line(node: Node) -> Line:
-    if node.line is None:
-        node.line = Line(node, node.depth, 0)
-    return node.line
+class DigestLines(dict[Node, Line]):
+    """Each entry's digest line, made when it is first needed and shared by all branches."""
+
+    def __missing__(self, node: Node) -> Line:
+        return self.setdefault(node, Line(node, node.depth, 0))
 
 
 class Pool:
-    """`tokens` counts the memories that a summary could replace."""
+    """The active lines of a branch. `tokens` counts the memories that a summary could replace."""
 
     def __init__(self) -> None:
         self.lines: dict[str, Line] = {}
         self.tokens = 0
-        self._lanes: list[tuple[list[Line], list[Line]]] = [([], []) for _ in Tier]  # stored, digest
+        self._stored: list[list[Line]] = [[] for _ in Tier]
+        self._digests: list[list[Line]] = [[] for _ in Tier]
 
     def add(self, line: Line) -> None:
         self.lines[line.id] = line
-        lane = self._lanes[line.tier][line.is_digest]
+        lane = self._lane(line)
         if lane and line.sort_key < lane[-1].sort_key:
             insort(lane, line, key=sort_key)
         else:
@@ -91,24 +93,32 @@ class Pool:
 
     def discard(self, memory_id: str) -> None:
         if line := self.lines.pop(memory_id, None):
-            lane = self._lanes[line.tier][line.is_digest]
+            lane = self._lane(line)
             del lane[bisect_left(lane, line.sort_key, key=sort_key)]
             if line.can_be_summarized:
                 self.tokens -= line.memory.tokens
 
     def newest(
-        self, tiers: Iterable[Tier] = Tier, *, digests: bool = True, start: int = 0, stop: int | None = None
+        self,
+        tiers: Iterable[Tier] = tuple(Tier),
+        *,
+        digests: bool = True,
+        start: int = 0,
+        stop: int | None = None,
     ) -> Iterator[Line]:
         """The lines with a depth from `start` up to, but without, `stop`; the newest first."""
-        lanes = [lane for tier in tiers for lane in self._lanes[tier][: 1 + digests]]
+        lanes = [self._stored[tier] for tier in tiers] + [self._digests[tier] for tier in tiers if digests]
         runs = (map(lane.__getitem__, reversed(_between(lane, start, stop))) for lane in lanes)
         return merge(*runs, key=sort_key, reverse=True)
 
     def count(self, start: int = 0, stop: int | None = None) -> int:
-        return sum(len(_between(lane, start, stop)) for lanes in self._lanes for lane in lanes)
+        return sum(len(_between(lane, start, stop)) for lane in (*self._stored, *self._digests))
 
     def count_digests(self, start: int = 0, stop: int | None = None) -> int:
-        return sum(len(_between(lanes[1], start, stop)) for lanes in self._lanes)
+        return sum(len(_between(lane, start, stop)) for lane in self._digests)
+
+    def _lane(self, line: Line) -> list[Line]:
+        return (self._digests if line.is_digest else self._stored)[line.tier]
 
 
 def _between(lane: list[Line], start: int, stop: int | None) -> range:
@@ -130,8 +140,9 @@ def _tier(memory: MemoryRecord) -> Tier:
 
 def _digest_tier(node: Node) -> Tier:
     entry = node.entry
-    if entry.role == "user":
+    if digest.BASIS[entry.author] == "user":
         return Tier.USER
     if entry.is_error or entry.role == "context" or (entry.role == "assistant" and not entry.calls):
         return Tier.HIGH  # failures, and what the agent told the user at the end of its turn
-    return Tier.MEDIUM if entry.tool in WRITING_TOOLS or entry.role == "shell" else Tier.LOW
+    answered = node.call()
+    return Tier.MEDIUM if (answered and answered[1].kind == "write") or entry.role == "shell" else Tier.LOW

@@ -1,25 +1,19 @@
 """The entries of a session, as a tree."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from contemplator_events.types.conversation import EntryRecorded
-from contemplator_events.types.records import ToolCall
+from contemplator_events.types.records import RecordedCall
 
-if TYPE_CHECKING:
-    from contemplator.core.ledger.pool import Line
-
-MAX_CALL_DISTANCE = 200  # the most entries between a call and its result
-READING_TOOLS = frozenset({"read"})
-WRITING_TOOLS = frozenset({"edit", "write"})
+MAX_CALL_DISTANCE = 200  # entries between a call and its result
 
 
 class Node:
     """An entry in its place. From the root down to it, `total` counts the tokens to observe and `turns` the replies."""
 
-    __slots__ = ("depth", "entry", "line", "parent", "position", "total", "turns")
+    __slots__ = ("depth", "entry", "parent", "position", "total", "turns")
 
     def __init__(self, entry: EntryRecorded, parent: "Node | None", position: int) -> None:
         self.entry = entry
@@ -28,7 +22,6 @@ class Node:
         self.depth: int = parent.depth + 1 if parent else 0
         self.total: int = (parent.total if parent else 0) + (0 if entry.own else entry.tokens)
         self.turns: int = (parent.turns if parent else 0) + (entry.role == "assistant")
-        self.line: Line | None = None  # its digest line, made when it is first needed
 
     @property
     def id(self) -> str:
@@ -44,28 +37,37 @@ class Node:
     def descends_from(self, other: "Node") -> bool:
         return next(node for node in self.lineage() if node.depth <= other.depth) is other
 
-    def call(self) -> "tuple[Node, ToolCall] | None":
-        """The call that this result answers. Call ids repeat in some sessions, so the nearest one counts."""
-        if self.entry.role == "tool":
-            for node in islice(self.lineage(), MAX_CALL_DISTANCE):
-                for call in node.entry.calls:
-                    if call.id == self.entry.call_id:
-                        return node, call
-        return None
+    def call(self) -> "tuple[Node, RecordedCall] | None":
+        """The call that this result answers, and the entry that made it."""
+        return find_call(self.parent, self.entry.call_id) if self.entry.role == "tool" else None
 
 
-def path_of(call: ToolCall) -> str:
-    path = call.arguments.get("path") or call.arguments.get("file_path")
-    return path if isinstance(path, str) else ""
+def find_call(node: Node | None, call_id: str) -> tuple[Node, RecordedCall] | None:
+    """A call at or before a node. Call ids repeat in some sessions, so the nearest one counts."""
+    for earlier in islice(node.lineage(), MAX_CALL_DISTANCE) if node else ():
+        for call in earlier.entry.calls:
+            if call.id == call_id:
+                return earlier, call
+    return None
 
 
 def whole_text(entry: EntryRecorded) -> str:
     """Everything in an entry as one text: thinking, words and tool calls."""
-    return joined(entry.text, entry.thinking, entry.calls)
+    return joined(entry.text, entry.thinking, entry.calls, entry.attached)
 
 
-def joined(text: str, thinking: str, calls: tuple[ToolCall, ...]) -> str:
-    parts = [f"(thinking) {thinking}" if thinking else "", text]
+def searched_text(entry: EntryRecorded) -> str:
+    """What search sees of an entry: all but our own output, and the agent's calls of our tools."""
+    calls = (call for call in entry.calls if call.kind != "own")
+    return "" if entry.own else joined(entry.text, entry.thinking, calls, entry.attached)
+
+
+def joined(text: str, thinking: str, calls: Iterable[RecordedCall], attached: str) -> str:
+    parts = [
+        f"(thinking) {thinking}" if thinking else "",
+        text,
+        f"(the skill's text) {attached}" if attached else "",
+    ]
     for call in calls:
         arguments = (f"  {name}: {argument_text(value)}" for name, value in call.arguments.items())
         parts += [f"(calls {call.name})", *arguments]

@@ -80,16 +80,12 @@ def standing_words(pieces: list[Piece]) -> Iterator[Piece]:
 def _piece(session: str, ledger: Ledger, line: Line) -> Piece:
     memory = line.memory
     entries = [ledger.nodes[source].entry for source in memory.sources]
-    said = [entry for entry in entries if entry.role == "user"]
+    said = [entry for entry in entries if entry.author == "user"]
     # Whatever the observer called it, a memory that also cites a tool may hold that tool's words.
-    if (
-        memory.basis != "user"
-        or not said
-        or any(entry.role not in ("user", "assistant") for entry in entries)
-    ):
+    if memory.basis != "user" or not said or any(entry.author not in ("user", "agent") for entry in entries):
         basis = (
             "tool"
-            if memory.basis == "user" and "tool" in {digest.BASIS[e.role] for e in entries}
+            if memory.basis == "user" and "tool" in {digest.BASIS[e.author] for e in entries}
             else memory.basis
         )
         return Piece(

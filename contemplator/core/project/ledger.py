@@ -15,6 +15,8 @@ LIKE_A_FORGOTTEN_NOTE = 0.7
 
 
 class ProjectLedger:
+    """What a project's events add up to: its notes and pages, and how far its sessions have been dreamt."""
+
     def __init__(self) -> None:
         self.position = 0
         self.configured: dict[str, Any] = {}
@@ -47,6 +49,44 @@ class ProjectLedger:
     @property
     def settings(self) -> SessionSettings:
         return SessionSettings.of_stored(self.configured)
+
+    def apply(self, event: Event) -> None:
+        self.position += 1
+        match event:
+            case ev.SessionOffered():
+                self.offered.pop(event.session, None)
+                self.offered[event.session] = self.position
+                self.pending.add(event.session)
+                self.quiet_since = self.quiet_since or event.at
+                return
+            case ev.DreamRequested():
+                self.requested = self.position
+                self.work.client_wrote()
+                return
+            case ev.DreamingSwitched():
+                self.automatic = event.on
+            case SessionConfigured():
+                self.configured = event.values
+                self.work.start_afresh()
+            case ev.DreamRecorded():
+                self._dream(event)
+            case ev.ConsolidationRecorded():
+                self._consolidate(event)
+            case ev.NoteStored():
+                self._store(event.note)
+            case ev.NoteMarked():
+                self.notes[event.id].pinned, self.notes[event.id].enforced = event.pinned, event.enforced
+            case ev.PageEdited(page=page):
+                self.all_pages[page.id] = self.pages[page.kind, page.name] = page
+            case ev.NoteForgotten():
+                self._forget(event.id)
+                self.forgotten.update(filter(None, [event.digest]))
+            case ev.PromotionDecided():
+                self.decisions[event.note, event.destination] = event.status
+            case _:
+                self.work.apply(event)
+                return
+        self.revision += 1
 
     def is_protected(self, note: Note) -> bool:
         """The dreamer never rewrites or drops these."""
@@ -163,43 +203,7 @@ class ProjectLedger:
                 self.pages[page.kind, page.name] = page
 
 
-def apply(ledger: ProjectLedger, event: Event) -> None:
-    ledger.position += 1
-    match event:
-        case ev.SessionOffered():
-            ledger.offered.pop(event.session, None)
-            ledger.offered[event.session] = ledger.position
-            ledger.pending.add(event.session)
-            ledger.quiet_since = ledger.quiet_since or event.at
-            return
-        case ev.DreamRequested():
-            ledger.requested = ledger.position
-            ledger.work.client_wrote()
-            return
-        case ev.DreamingSwitched():
-            ledger.automatic = event.on
-        case SessionConfigured():
-            ledger.configured = event.values
-            ledger.work.start_afresh()
-        case ev.DreamRecorded():
-            ledger._dream(event)
-        case ev.ConsolidationRecorded():
-            ledger._consolidate(event)
-        case ev.NoteStored():
-            ledger._store(event.note)
-        case ev.NoteMarked():
-            ledger.notes[event.id].pinned, ledger.notes[event.id].enforced = event.pinned, event.enforced
-        case ev.PageEdited(page=page):
-            ledger.all_pages[page.id] = ledger.pages[page.kind, page.name] = page
-        case ev.NoteForgotten():
-            ledger._forget(event.id)
-            ledger.forgotten.update(filter(None, [event.digest]))
-        case ev.PromotionDecided():
-            ledger.decisions[event.note, event.destination] = event.status
-        case _:
-            ledger.work.apply(event)
-            return
-    ledger.revision += 1
+apply = ProjectLedger.apply
 
 
 def due(ledger: ProjectLedger, now: int) -> list[Job]:

@@ -7,11 +7,12 @@ from typing import Any
 
 import re2
 
-from contemplator.core.ledger.tree import WRITING_TOOLS
 from contemplator.core.project.ledger import ProjectLedger
 from contemplator.core.project.notes import Note
+from contemplator.core.text.patterns import compile_pattern
 from contemplator_events.ids import fingerprint
 from contemplator_events.types.project import Destination, PageRecord, Status, Trigger
+from contemplator_events.types.records import RecordedCall
 
 THRESHOLDS: dict[Destination, int] = {"enforcement": 3, "skill": 3, "project_rule": 5}
 
@@ -57,27 +58,22 @@ def enforced(ledger: ProjectLedger) -> list[tuple[Note, Trigger]]:
     ]
 
 
-def fires(trigger: Trigger, tool: str, arguments: dict[str, Any]) -> bool:
-    command = arguments.get("command") if tool == "bash" else None
-    path = arguments.get("path") if tool in WRITING_TOOLS else None
+def fires(trigger: Trigger, call: RecordedCall) -> bool:
+    """Whether a trigger is about this call, whichever tool runs the command or writes the path."""
     if trigger.kind == "tool_name":
-        return tool == trigger.value
+        return call.name.casefold() == trigger.value.casefold()
     if trigger.kind == "file_modified":
-        return isinstance(path, str) and any(
-            fnmatchcase(path, f"{start}{trigger.value}") for start in ("", "*/")
-        )
+        return any(fnmatchcase(path, start + trigger.value) for path in call.written for start in ("", "*/"))
     if trigger.kind == "bash_contains":
-        return isinstance(command, str) and trigger.value in command
+        return trigger.value in call.command
     pattern = compiled(trigger.value)
-    return isinstance(command, str) and bool(pattern and pattern.search(command))
+    return bool(call.command and pattern and pattern.search(call.command))
 
 
 def compiled(pattern: str) -> Any:
     """None if RE2 does not take it."""
-    options = re2.Options()
-    options.log_errors = False
     try:
-        return re2.compile(pattern, options)
+        return compile_pattern(pattern)
     except re2.error:
         return None
 

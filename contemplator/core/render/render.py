@@ -1,7 +1,7 @@
 """`render(ledger, leaf)`: the active memory as text.
 
 The same log position, leaf, cap and VERSION give the same bytes. Any change to those bytes needs a
-new VERSION.
+new VERSION; older compactions are then checked against their stored text alone.
 """
 
 from collections import Counter
@@ -20,7 +20,7 @@ from contemplator.core.text.times import DAY_MS, stamp
 from contemplator_events.types import results as ev
 from contemplator_events.types.records import MemoryRecord
 
-VERSION = 1
+VERSION = 2
 MAX_RANGES = 16
 SECTION_SHARE = 12  # threads, and each list of files, take at most this part of the cap
 
@@ -174,7 +174,7 @@ class _Page:
         return f"\n## {title}\n" + "".join(line + "\n" for line in fitting) if fitting else ""
 
     def _files(self) -> str:
-        read, modified = self.branch.files
+        read, modified = self.branch.read_files, self.branch.modified_files
         only_read = (path for path in reversed(read) if read[path] >= self.start and path not in modified)
         changed = (path for path in reversed(modified) if modified[path] >= self.start)
         return self._file_list("read-files", only_read) + self._file_list("modified-files", changed)

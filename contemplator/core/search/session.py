@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from contemplator.core.ledger.branch import Branch
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.pool import Line
-from contemplator.core.ledger.tree import Node, whole_text
+from contemplator.core.ledger.tree import Node, searched_text
 from contemplator.core.search import terms
 from contemplator.core.search.index import MAX_MATCHES, Index, Matches, bm25
 from contemplator.core.search.ranking import Embedder, fuse
@@ -64,12 +64,13 @@ def search_conversation(
 ) -> list[Node]:
     query = checked_query(query, limit)
     if query and not terms.phrases(query):  # only signs, such as "->"
-        theirs = (node for node in reversed(branch.path) if not node.entry.own)
-        return list(islice((node for node in theirs if query in whole_text(node.entry)), limit))
+        return list(
+            islice((node for node in reversed(branch.path) if query in searched_text(node.entry)), limit)
+        )
     indexes = _indexes_of(ledger)
     new = list(islice(reversed(ledger.nodes.values()), len(ledger.nodes) - len(indexes.nodes)))[::-1]
     indexes.entries.add(
-        "" if node.entry.own else _dated(whole_text(node.entry), node.entry.at) for node in new
+        "" if node.entry.own else _dated(searched_text(node.entry), node.entry.at) for node in new
     )
     indexes.nodes += new
     nodes = indexes.nodes
@@ -90,9 +91,7 @@ def search_conversation(
     )
     keywords = bm25(_with_neighbours(matches, eligible))
     first = max(len(branch.path) - MAX_EMBEDDED_TEXTS, 0)
-    texts = (
-        ["" if node.entry.own else whole_text(node.entry) for node in branch.path[first:]] if embedder else []
-    )
+    texts = [searched_text(node.entry) for node in branch.path[first:]] if embedder else []
     ranked = fuse(keywords, _similar(embedder, query, texts, first))
     return list(islice((branch.path[depth] for depth in ranked if not branch.path[depth].entry.own), limit))
 

@@ -19,7 +19,7 @@ _loading = threading.Lock()
 
 
 @cache
-def _encoding() -> "tiktoken.Encoding":
+def encoding() -> "tiktoken.Encoding":
     import tiktoken
 
     spec = find_spec("litellm")  # finds the folder without the seconds that an import takes
@@ -39,7 +39,7 @@ def _encoding() -> "tiktoken.Encoding":
 
 def count(text: str) -> int:
     """The number of tokens, never too low."""
-    encode = _encoding().encode_ordinary
+    encode = encoding().encode_ordinary
     return sum(len(encode(text[start : start + SLICE])) for start in range(0, len(text), SLICE))
 
 

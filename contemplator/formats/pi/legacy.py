@@ -9,7 +9,8 @@ from contemplator.core.intake import memories
 from contemplator.core.settings import SessionSettings
 from contemplator.formats.pi.messages import items, mapping, string
 from contemplator.formats.pi.outline import Outline
-from contemplator.formats.pi.reader import Raw, Warn
+from contemplator.formats.pi.reader import Raw
+from contemplator.formats.transcript import Warn
 from contemplator_events.ids import MEMORY_ID
 from contemplator_events.types import results as ev
 from contemplator_events.types.opinion import ReviewConcluded

@@ -1,5 +1,6 @@
 """The conversation in one raw Pi entry. A value of the wrong type reads as absent."""
 
+import re
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -7,9 +8,14 @@ from typing import Any
 from contemplator.core.text.clean import image_marker
 from contemplator.core.text.times import to_datetime, to_milliseconds
 from contemplator.formats.pi.reader import Raw
+from contemplator_events.ids import fingerprint
 from contemplator_events.types.records import ToolCall
 
 OWN_PREFIXES = ("contemplator", "om.")
+_SKILL = re.compile(
+    r'<skill name="(?P<name>[^"]+)" location="[^"]+">\n(?P<body>.*?)\n</skill>(?:\n\n(?P<request>.+))?',
+    re.DOTALL,
+)
 
 
 def conversation(raw: Raw) -> dict[str, Any] | None:
@@ -54,18 +60,21 @@ def _message(message: Raw) -> dict[str, Any] | None:
     content = message.get("content")
     match message.get("role"):
         case "user":
-            return {"role": "user", "text": _text(content)}
+            return _prompt(_text(content))
         case "assistant":
             thinking = "\n".join(filter(None, (string(block.get("thinking")) for block in _blocks(content))))
             calls = tuple(_call(block) for block in _blocks(content) if block.get("type") == "toolCall")
             return {"role": "assistant", "text": _text(content), "thinking": thinking, "calls": calls}
         case "toolResult":
+            nested = map(mapping, items(mapping(message.get("nestedCalls")).get("calls")))
             return {
                 "role": "tool",
                 "text": _text(content),
                 "tool": string(message.get("toolName")),
                 "call_id": string(message.get("toolCallId")),
                 "is_error": message.get("isError") is True,
+                "nested": tuple(_call(call) for call in nested if call.get("status") in (None, "ok")),
+                "images": _images(content),
             }
         case "bashExecution":
             if message.get("excludeFromContext"):
@@ -84,8 +93,23 @@ def _message(message: Raw) -> dict[str, Any] | None:
 
 
 def _custom(message: Raw) -> dict[str, Any]:
-    own = string(message.get("customType")).startswith(OWN_PREFIXES)
-    return {"role": "context", "text": _text(message.get("content")), "own": own}
+    kind, text = string(message.get("customType")), _text(message.get("content"))
+    if kind.startswith(OWN_PREFIXES):
+        return {"role": "context", "text": text, "own": True}
+    return {"role": "context", "text": text, "said_by": "extension", "sender": kind}
+
+
+def _prompt(text: str) -> dict[str, Any]:
+    """Pi puts a skill's whole text into the user's message. The user typed only the command."""
+    if not (skill := _SKILL.fullmatch(text)):
+        return {"role": "user", "text": text}
+    typed = f"/skill:{skill['name']} {skill['request'] or ''}".strip()
+    return {"role": "user", "text": typed, "sender": skill["name"], "attached": skill["body"]}
+
+
+def _images(content: Any) -> str:
+    pictures = [ascii(block.get("data")) for block in _blocks(content) if block.get("type") == "image"]
+    return fingerprint(*pictures, length=8) if pictures else ""
 
 
 def _call(block: Raw) -> ToolCall:

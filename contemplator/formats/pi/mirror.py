@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 from contemplator import config
@@ -39,7 +40,12 @@ def write(event: Event) -> Any:
 
 def read(data: Any, outline: Outline) -> Event | None:
     """None for an event of a branch that is not in this file. Raises UnreadableEvent."""
-    event = codec.decode(json.dumps(clean_json(data)))
+    event = codec.decode(json.dumps(cleaned := clean_json(data)))
+    if cleaned != data and isinstance(
+        event, results.Anchored
+    ):  # today's cleaning finds more than its writer's
+        with suppress(ValueError):
+            event = event.known_as(data)
     if not isinstance(event, MIRRORED):
         raise UnreadableEvent("is of a type that is never mirrored")
     if isinstance(event, MemoryRetracted):

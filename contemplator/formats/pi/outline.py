@@ -5,16 +5,23 @@ from dataclasses import dataclass
 
 from contemplator.core.intake.entries import Entry
 from contemplator.core.text.times import to_milliseconds
-from contemplator_events.types.records import Speaker
+from contemplator_events.types.conversation import USUAL_AUTHORS
+from contemplator_events.types.records import SaidBy, Speaker
 
 
 @dataclass(frozen=True, slots=True)
 class EntryOutline:
+    """An entry without its text."""
+
     id: str
     parent: str | None
     role: Speaker
     calls: bool
     at: int
+
+    @property
+    def author(self) -> SaidBy:
+        return USUAL_AUTHORS[self.role]
 
 
 class Outline:

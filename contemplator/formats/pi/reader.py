@@ -1,24 +1,21 @@
 """Reads a Pi session file into its header and its raw entries, each with an id and after its parent."""
 
-import codecs
-import io
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from contemplator.config import pi_agent_folder
 from contemplator.core.intake.entries import check_id
-from contemplator_events.errors import BadInput, NotFound
+from contemplator.formats.transcript import Warn
+from contemplator_events import jsonl
+from contemplator_events.errors import BadInput
 from contemplator_events.ids import fingerprint
 
-MAX_FILE_BYTES = 1 << 30
 MAX_HEADER_CHARACTERS = 1 << 20
 NEWEST_VERSION = 3
 
 Raw = dict[str, Any]
-Warn = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -27,14 +24,6 @@ class PiFile:
     entries: list[Raw]
     last: str | None
     """The id of the file's last entry, which Pi takes for the leaf."""
-
-
-def latest_session_file() -> Path:
-    folder = pi_agent_folder() / "sessions"
-    files = [path for path in folder.glob("**/*.jsonl") if path.is_file()]
-    if not files:
-        raise NotFound(f"there is no Pi session under {folder}: name a session file")
-    return max(files, key=lambda path: path.stat().st_mtime)
 
 
 def read_header(path: Path) -> Raw:
@@ -68,21 +57,10 @@ def read(path: Path, warn: Warn) -> PiFile:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    too_large = BadInput(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20:,} MiB")
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise too_large
         with path.open("rb") as file:
-            wide = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-            text = io.TextIOWrapper(file, "utf-16" if wide else "utf-8-sig", errors="replace")
-            number, size, limit = 0, 0, MAX_HEADER_CHARACTERS
-            while line := text.readline(limit):
-                number, size = number + 1, size + len(line)
-                if size > MAX_FILE_BYTES:  # a pipe has no size to ask for
-                    raise too_large
-                if line.strip():
-                    limit = MAX_FILE_BYTES
-                    yield number, line
+            numbered = enumerate(jsonl.lines(file, str(path), MAX_HEADER_CHARACTERS), 1)
+            yield from ((number, line) for number, line in numbered if line.strip())
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
 

@@ -1,143 +1,117 @@
-"""A host's session while it is attached: what it has sent, and the session that this goes to."""
+"""A host's session while it is attached: turns its Pi-format entries and ids into those of a live session."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from contemplator.api.client import Client
-from contemplator.api.project import Project
-from contemplator.api.session import Session
-from contemplator.core.intake.entries import Entry
-from contemplator.core.ledger.branch import Branch
-from contemplator.core.ledger.ledger import Ledger
-from contemplator.core.project.evidence import Piece
-from contemplator.core.render.recall import Recall
-from contemplator.core.settings import SessionSettings
 from contemplator.core.text.clean import clean
-from contemplator.engine.ingest import Intake, opening
+from contemplator.engine import compaction, prompts, tools
+from contemplator.engine.connection import Connection
+from contemplator.engine.live import LiveSession, OutOfStep
 from contemplator.formats.pi import messages, reader
-from contemplator.formats.pi.transcript import Compaction, Transcript
+from contemplator.formats.pi.converter import Compaction, Converter
+from contemplator.formats.pi.format import opening
 from contemplator.hosts.bridge import protocol
-from contemplator.hosts.bridge.dreaming import Dreaming
-from contemplator.hosts.bridge.rpc import Reinitialize
-from contemplator.storage.writer import Item
-from contemplator_events.errors import BadInput, Error, NotFound, StreamRebuilt
+from contemplator_events.errors import Error
+from contemplator_events.types.records import ToolCall
 
 logger = logging.getLogger("contemplator.bridge")
 
-PAST_SECONDS = 4  # that a search may spend on opening past sessions
 PI_KEEP_TOKENS = 20_000
+DETAILS = {"type": "contemplator"}
 
 
 class Attachment:
-    def __init__(self, client: Client, params: protocol.Initialize) -> None:
-        self.client = client
-        self.session = client.session(messages.string(params.header.get("id")))
-        self.transcript = Transcript(params.header, logger.warning)
-        self.leaf: str | None = None
-        """The host's own leaf, which need not carry conversation."""
+    """Its public methods that take `params` answer the protocol's methods of the same names."""
+
+    def __init__(self, connection: Connection, params: protocol.Initialize) -> None:
+        opened = opening(params.header, params.file or "").model_copy(update={"host": params.host or "pi"})
+        self.live = LiveSession(
+            connection,
+            messages.string(params.header.get("id")),
+            opened,
+            cwd=clean(params.cwd or "").replace("\0", "") or opened.cwd or ".",
+            trusted=params.trusted,
+            subagent=params.subagent,
+        )
+        self.converter = Converter(params.header, logger.warning, delegated=params.subagent)
         self.moves = 0
         self.is_synced = False
         self.last_in_file: str | None = None
-        self._host = (params.settings or {}).get("compaction")
-        own = client._backend.settings
-        private = params.subagent or not own.project_memory or not own.project_capture
-        self._opened = opening(params.header, params.file or "").model_copy(update={"private": private})
-        self.project = client._project_at(
-            clean(params.cwd or "").replace("\0", "") or self._opened.cwd or "."
-        )
-        self.project._trusted = params.trusted
-        self.dreaming = Dreaming(self.project, self.session.id, params.subagent)
-        self._unpublished: list[Item] = []
-        self._published = False
+        self._leaf: str | None = None  # the host's own, which need not carry conversation
+        keep = messages.mapping((params.settings or {}).get("compaction")).get("keepRecentTokens")
+        self._host_keeps_tokens = keep if isinstance(keep, int) and keep >= 0 else PI_KEEP_TOKENS
         if params.file:
             self._read_file(Path(params.file))
 
     @property
-    def compaction(self) -> Compaction | None:
-        return self.transcript.compactions.get(self.leaf or "")
-
-    @property
-    def host_keeps(self) -> int:
-        """The tokens that the host keeps at a compaction of its own."""
-        keep = messages.mapping(self._host).get("keepRecentTokens")
-        return keep if isinstance(keep, int) and keep >= 0 else PI_KEEP_TOKENS
+    def last_compaction(self) -> Compaction | None:
+        return self.converter.compactions.get(self._leaf or "")
 
     def sync(self, params: protocol.Sync) -> None:
-        known = self.transcript.outline.nearest
+        known = self.converter.outline.nearest
         coming: set[str | None] = {None}
         for raw in params.entries:
             if raw.get("parentId") not in coming and raw["parentId"] not in known and self.is_synced:
-                raise Reinitialize(f"entry {raw['id']!r} follows one that was never sent")
+                raise OutOfStep(f"entry {raw['id']!r} follows one that was never sent")
             coming.add(raw["id"])
         if params.leaf not in coming and params.leaf not in known:
-            raise Reinitialize(f"the leaf {params.leaf!r} was never sent")
-        self._unpublished += self.transcript.convert(params.entries)
-        self.leaf = params.leaf
+            raise OutOfStep(f"the leaf {params.leaf!r} was never sent")
+        self.live.buffer(self.converter.convert(params.entries))
+        self._leaf = params.leaf
         if params.window and params.window > 0:
-            self.session._writer.configuration = self.session._writer.configuration | {
-                "agent_window": params.window
-            }
-        said = [item.role for item in self._unpublished if isinstance(item, Entry) and not item.own]
-        if self._unpublished or self._published:
-            self.publish()
-        if said:  # the first sync may hold a whole history
-            prompts = said.count("user") if self.is_synced else int("user" in said[-2:])
-            self.dreaming.heard(self.settings(), prompts, answered=said[-1] == "assistant")
+            self.live.configure(agent_window=params.window)
+        self.live.sync(known.get(params.leaf or ""), is_history=not self.is_synced)
         self.moves, self.is_synced = params.moves, True
 
-    def publish(self, *more: Item) -> None:
-        """What could not be published stays, and goes with the next."""
-        items, leaf = [*self._unpublished, *more], self.transcript.outline.nearest.get(self.leaf or "")
-        try:
-            if self._published:
-                self.session._writer.publish(items, leaf=leaf, opened=self._opened)
-            else:
-                Intake(self.session.id, self._opened, items, leaf).publish(self.client.session)
-        except (BadInput, NotFound, StreamRebuilt) as error:
-            if self._published:  # then Redis has lost what went before
-                raise Reinitialize(str(error)) from None
-            raise
-        self._unpublished, self._published = [], True
+    def compact(self, params: protocol.Compact) -> dict[str, Any]:
+        dropped = self.last_compaction.last_dropped if self.last_compaction else None
+        if params.reason == "threshold":
+            outcome = compaction.compact_if_due(self.live, dropped, self._host_keeps_tokens)
+        elif params.reason == "agent":
+            outcome = compaction.compact_now(self.live, dropped)
+        elif params.first_kept in self.converter.outline.nearest:
+            outcome = compaction.compact_through(
+                self.live, self.converter.last_dropped(params.first_kept), params.focus
+            )
+        else:
+            raise OutOfStep("the first entry to keep was never sent")
+        answer: dict[str, Any] = {"room": outcome.room_tokens}
+        if outcome.declined:
+            answer["declined"] = outcome.declined
+        elif outcome.text:
+            kept = params.first_kept if params.reason == "host" else outcome.first_kept
+            answer["compaction"] = {"summary": outcome.text, "firstKeptEntryId": kept, "details": DETAILS}
+        return answer
 
-    def settings(self) -> SessionSettings:
-        with self.reading(fresh=False) as (_, _, settings):
-            return settings
+    def summarize_branch(self, params: protocol.SummarizeBranch) -> dict[str, Any]:
+        nearest = self.converter.outline.nearest
+        text = compaction.summarize_branch(
+            self.live, nearest.get(params.left), nearest.get(params.shared or "")
+        )
+        return {"summary": text, "details": DETAILS} if text else {}
 
-    def owners(self) -> Iterator[Session | Project]:
-        """Where an id may be from: this session, the project, or one of its past sessions."""
-        yield self.session
-        if self.settings().project_memory:
-            yield self.project
-            yield from self.project._past_sessions(self.session.id, PAST_SECONDS)
+    def prompt(self, params: protocol.Prompt) -> dict[str, Any]:
+        if self.live.settings().project_memory:
+            self.live.project.sync_files()
+        if not prompts.recalls_project(self.live):
+            return {"off": True}
+        section = {"section": prompts.system_section(self.live)} if params.wants_section else {}
+        return section | {"relevant": prompts.relevant_notes(self.live, params.text)}
 
-    def recall(self, some_id: str) -> Recall:
-        for owner in islice(self.owners(), 2):  # the project looks in its past sessions itself
-            with suppress(NotFound):
-                return owner.recall(some_id)
-        raise NotFound(f"there is no memory, note or entry {some_id[:60]!r}")
+    def check_tool(self, params: protocol.Tool) -> dict[str, list[str]]:
+        verdict = prompts.check_call(
+            self.live, ToolCall(id="", name=clean(params.name), arguments=params.arguments)
+        )
+        return {"warn": verdict.warn, "block": verdict.block}
 
-    def has_said(self, piece: Piece) -> bool:
-        """A fork's own conversation already holds what its parent was told."""
-        with self.reading(fresh=False) as (ledger, _, _):
-            return piece.origin in ledger.digests
+    def tool(self, params: protocol.Tool) -> dict[str, str]:
+        return {"text": tools.answer(self.live, params.name, params.arguments)}
 
-    @contextmanager
-    def reading(self, fresh: bool = True) -> Iterator[tuple[Ledger, Branch, SessionSettings]]:
-        """The host's own branch, even if another process has moved the session's leaf since."""
-        leaf = self.transcript.outline.nearest.get(self.leaf or "")
-        with self.session._projector.cached() as ledger:
-            fresh = fresh or (leaf is not None and leaf not in ledger.nodes)
-        with (self.session._projector.read if fresh else self.session._projector.cached)() as ledger:
-            if self._unpublished or (leaf and leaf not in ledger.nodes):
-                raise Reinitialize("the log lacks a part of this session")
-            branch = ledger.branch(ledger.nodes[leaf] if leaf else None)
-            if ledger.position:
-                yield ledger, branch, ledger.settings(branch)
-            else:
-                yield ledger, branch, SessionSettings.model_validate(self.session._writer.configuration)
+    def shutdown(self, params: protocol.Shutdown) -> None:
+        if params.reason not in ("reload", "fork"):
+            most = self.live.settings().quit_seconds if params.reason == "quit" else 0
+            self.live.finish(most if params.seconds is None else min(most, params.seconds))
 
     def _read_file(self, path: Path) -> None:
         """Reading it here spares the host's thread. If that fails, the host sends the entries itself."""
@@ -145,6 +119,7 @@ class Attachment:
             file = reader.read(path, logger.info)
         except Error as error:
             return logger.info("%s", error)
-        if file.header["id"] == self.session.id and file.header.get("version", 1) > 1:
-            self._unpublished, self.last_in_file = self.transcript.convert(file.entries), file.last
+        if file.header["id"] == self.live.session.id and file.header.get("version", 1) > 1:
+            self.live.buffer(self.converter.convert(file.entries))
+            self.last_in_file = file.last
         return None

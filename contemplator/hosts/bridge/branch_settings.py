@@ -17,16 +17,16 @@ SHORT_NAMES = {
     "notifications": "show_worker_notifications",
     "compaction": "compaction_observer_enabled",
 }
-NOT_BY_COMMAND = {"agent_window", "relay", "reminders"}
+NOT_BY_COMMAND = {"agent_window", "relay", "reminders", "tool_kinds", "tool_names"}
 
 
 def command(attached: Attachment, text: str) -> dict[str, Any]:
     """With no words, the menu. Otherwise `on`, `off`, or pairs of a name and a value."""
     if changes := _changes(text):
-        with attached.reading() as (_, branch, _):
+        with attached.live.reading() as (_, branch, _):
             anchor = branch.leaf.id if branch.leaf else None
-        attached.publish(SettingsChanged(anchor=anchor, at=clock.now(), values=changes))
-    with attached.reading() as (_, branch, settings):
+        attached.live.publish(SettingsChanged(anchor=anchor, at=clock.now(), values=changes))
+    with attached.live.reading() as (_, branch, settings):
         rows = [_row(settings, name, name in branch.overrides) for name in _changeable()]
     if not changes:
         return {"menu": rows, "text": "\n".join(row["label"] for row in rows)}
@@ -75,4 +75,8 @@ def _row(settings: SessionSettings, name: str, overridden: bool) -> dict[str, An
         shown = ",".join(map(str, value)) or "none"
     else:
         shown = "default" if value is None else str(value)
-    return {"name": name, "label": f"{name}: {shown}{' (this branch)' * overridden}", "choices": choices}
+    return {
+        "name": name,
+        "label": f"{name}: {shown}{' (this branch)' if overridden else ''}",
+        "choices": choices,
+    }

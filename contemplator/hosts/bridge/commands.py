@@ -1,16 +1,14 @@
 """The user's slash commands. Each answers with `text`, and perhaps with something for the host to do."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
-from contemplator.core.project.lookup import Note
 from contemplator.core.render import render
 from contemplator.core.reports import status, views
 from contemplator.core.text.lines import printable
-from contemplator.hosts.bridge import branch_settings, project, protocol
+from contemplator.hosts.bridge import branch_settings, project_commands, protocol
 from contemplator.hosts.bridge.attachment import Attachment
-from contemplator_events.errors import BadInput, NotFound
+from contemplator_events.errors import BadInput
 
 VIEWS = ("visible", "memory ID", *views.FORMS)
 
@@ -23,10 +21,10 @@ def run(attached: Attachment, params: protocol.Command) -> dict[str, Any]:
 
 
 def _status(attached: Attachment, _: str) -> dict[str, Any]:
-    with attached.reading() as (ledger, branch, settings):
+    with attached.live.reading() as (ledger, branch, settings):
         if not ledger.position:
             return {"text": "Memory is ready. Nothing has been said in this session yet."}
-        seen = attached.compaction.summary if attached.compaction else ""
+        seen = attached.last_compaction.summary if attached.last_compaction else ""
         visible = sum(line[1:13] in branch.pool.lines for line in seen.split("\n"))
         at = (
             f"at {settings.compaction_threshold:,} tokens"
@@ -34,16 +32,16 @@ def _status(attached: Attachment, _: str) -> dict[str, Any]:
             else "only when Pi asks"
         )
         context = f"{visible:,} active memories are in the agent's context; compaction {at}"
-    return {"text": f"{status.as_text(attached.session.status())}\n{'Context':<14}{context}"}
+    return {"text": f"{status.as_text(attached.live.session.status())}\n{'Context':<14}{context}"}
 
 
 def _view(attached: Attachment, text: str) -> dict[str, Any]:
     if len(words := text.split()) == 2 and words[0] == "memory":
-        return {"text": attached.recall(words[1]).format(100_000), "copy": True}
-    with attached.reading() as (ledger, branch, settings):
+        return {"text": attached.live.recall(words[1]).format(100_000), "copy": True}
+    with attached.live.reading() as (ledger, branch, settings):
         match text.split():
-            case ["visible"] if attached.compaction:
-                shown = attached.compaction.summary
+            case ["visible"] if attached.last_compaction:
+                shown = attached.last_compaction.summary
             case ["visible"]:
                 return {
                     "text": "Nothing has been compacted, so the agent still sees the conversation itself."
@@ -58,25 +56,18 @@ def _view(attached: Attachment, text: str) -> dict[str, Any]:
 
 
 def _reflect(attached: Attachment, focus: str) -> dict[str, Any]:
-    with attached.reading() as (_, branch, _):
+    with attached.live.reading() as (_, branch, _):
         if not branch.leaf:
             return {"text": "There is nothing to condense yet."}
-    attached.session.reflect(focus)
+    attached.live.session.request_summary(focus)
     return {"text": "Condensing the memory in the background.", "reflecting": True}
 
 
 def _forget(attached: Attachment, memory_id: str) -> dict[str, Any]:
     if not memory_id:
         raise BadInput("name the memory to forget, by the id that /om:view shows")
-    for owner in attached.owners():
-        with suppress(NotFound):
-            owner.forget(memory_id)
-            gone = owner.recall(memory_id).memory
-            is_own = owner is attached.session and not isinstance(gone, Note)
-            return {
-                "text": f"{gone}\nIt is left out from the next {'compaction' if is_own else 'session'} on."
-            }
-    raise NotFound(f"there is no memory or note {memory_id[:60]!r}")
+    until = "compaction" if attached.live.forget(memory_id) else "session"
+    return {"text": f"{attached.live.recall(memory_id).memory}\nIt is left out from the next {until} on."}
 
 
 COMMANDS: dict[str, Callable[[Attachment, str], dict[str, Any]]] = {
@@ -85,8 +76,8 @@ COMMANDS: dict[str, Callable[[Attachment, str], dict[str, Any]]] = {
     "settings": branch_settings.command,
     "reflect": _reflect,
     "forget": _forget,
-    "remember": project.remember,
-    "memory": project.memory,
-    "dream": project.dream,
-    "dream-auto": project.dream_auto,
+    "remember": project_commands.remember,
+    "memory": project_commands.memory,
+    "dream": project_commands.dream,
+    "dream-auto": project_commands.dream_auto,
 }

@@ -8,15 +8,14 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from contemplator.api.client import Client
 from contemplator.core.settings import Settings
 from contemplator.core.text.lines import printable
+from contemplator.engine.connection import Connection
 from contemplator.hosts.bridge import protocol
 from contemplator.hosts.bridge.attachment import Attachment
 from contemplator.hosts.bridge.rpc import Peer
 from contemplator.hosts.bridge.updates import Updates
 from contemplator.storage import waiting
-from contemplator.storage.backend import Backend
 from contemplator_events.errors import Error
 from contemplator_events.redis.relay import Listener, Relay
 
@@ -30,20 +29,23 @@ class Link:
     """One attachment, with threads that follow its two streams and pass the workers' requests on."""
 
     def __init__(self, peer: Peer, settings: Settings, params: protocol.Initialize) -> None:
-        self.backend = Backend.open(settings)
+        self.connection = Connection(settings, self._warn)
+        self.backend = self.connection.backend
         self.closed = threading.Event()
         self._peer = peer
         self._workers_checked = self._workers_seen = time.monotonic()
         try:
             if settings.uses_models:
                 self.backend.ensure_workers()
-            self.attached = Attachment(Client(self.backend), params)
-            self.attached.project._warn = self._warn
-            if embedder := self.attached.client._embedder:
-                embedder.timeout_seconds, embedder.warn = EMBEDDING_SECONDS, self._warn
+            self.attached = Attachment(self.connection, params)
+            if embedder := self.connection.embedder:
+                embedder.timeout_seconds = EMBEDDING_SECONDS
             self._written: int | None = None
             self.updates = Updates(self.attached, peer)
-            self._streams = [self.attached.session._projector.stream, self.attached.project._projector.stream]
+            self._streams = [
+                self.attached.live.session.projector.stream,
+                self.attached.live.project.projector.stream,
+            ]
             self._listener: Listener | None = self._listen()
         except BaseException:
             self.backend.close()
@@ -54,7 +56,7 @@ class Link:
     def close(self) -> None:
         self.closed.set()
         self.backend.store.revive = lambda: None
-        self.attached.client.close()
+        self.connection.close()
 
     def _warn(self, text: str) -> None:
         self._peer.notify("warning", {"text": printable(text)})
@@ -90,18 +92,18 @@ class Link:
 
     def _follow_project(self) -> None:
         attached = self.attached
-        if not attached.is_synced or not (settings := attached.settings()).project_memory:
+        if not attached.is_synced or not (settings := attached.live.settings()).project_memory:
             self.closed.wait(0.05 if not attached.is_synced else IDLE_SECONDS)
             return
-        with attached.project._projector.read() as ledger:
+        with attached.live.project.read() as ledger:
             position, revision = ledger.position, ledger.revision
         if revision != self._written:
-            attached.project._sync()
+            attached.live.project.sync_files()
             self._written = revision
         self.updates.send()
-        if attached.dreaming.is_idle(settings):
-            attached.dreaming.request(settings)
-        attached.dreaming.on_the_timer(settings)
+        if attached.live.dreaming.is_idle(settings):
+            attached.live.dreaming.request(settings)
+        attached.live.dreaming.on_the_timer(settings)
         self.backend.log.await_growth(self._streams[1], position, IDLE_SECONDS)
 
     def _relay(self) -> None:

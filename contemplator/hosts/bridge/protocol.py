@@ -32,6 +32,7 @@ class Initialize(Params):
     cwd: str | None = None
     trusted: bool = False
     subagent: bool = False
+    host: Text = ""
 
 
 class Sync(Params):

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 from pydantic import ValidationError
 
+from contemplator.engine.live import OutOfStep
 from contemplator_events.errors import Error
 
 logger = logging.getLogger("contemplator.bridge")
@@ -27,10 +28,6 @@ FAILED, REINITIALIZE = 1, 2
 Handler = Callable[..., Any]
 
 
-class Reinitialize(Error):
-    """The bridge lacks a part of the session, so the host must start again with `initialize`."""
-
-
 class Peer:
     """Requests are handled one at a time, in order. Answers to our own requests are taken at once."""
 
@@ -43,7 +40,7 @@ class Peer:
     def serve(
         self, source: BinaryIO, handlers: Mapping[str, Handler], drain_seconds: float | None = 3
     ) -> None:
-        """Returns when the input has ended and the requests before its end have had `patience` seconds."""
+        """Returns when the input has ended and the requests before its end have had `drain_seconds`."""
         requests: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
 
         def work() -> None:
@@ -103,7 +100,7 @@ class Peer:
             first = error.errors()[0]
             code, message = INVALID_PARAMS, f"{'.'.join(map(str, first['loc'])) or 'params'}: {first['msg']}"
         except Error as error:
-            code, message = REINITIALIZE if isinstance(error, Reinitialize) else FAILED, str(error)
+            code, message = REINITIALIZE if isinstance(error, OutOfStep) else FAILED, str(error)
         except Exception as error:
             logger.exception("%s broke", method)
             code, message = INTERNAL_ERROR, f"a fault in contemplator: {type(error).__name__}: {error}"

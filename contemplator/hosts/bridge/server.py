@@ -4,29 +4,27 @@ import logging
 import os
 import sys
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from contemplator import config
-from contemplator.core.due import Job
-from contemplator.core.project.ledger import ProjectLedger
-from contemplator.core.project.ledger import due as project_due
 from contemplator.core.settings import Settings
 from contemplator.core.text import tokens
-from contemplator.hosts.bridge import commands, compaction, project, protocol, tools
+from contemplator.engine.live import OutOfStep
+from contemplator.hosts.bridge import commands, protocol
 from contemplator.hosts.bridge.attachment import Attachment
 from contemplator.hosts.bridge.link import Link
-from contemplator.hosts.bridge.rpc import Handler, Peer, Reinitialize
-from contemplator.storage import waiting
+from contemplator.hosts.bridge.rpc import Handler, Peer
 from contemplator.version import VERSION
-from contemplator_events.errors import BadInput, Unavailable, WaitTimeout
+from contemplator_events.errors import BadInput
 
 logger = logging.getLogger("contemplator.bridge")
 
 
 class Bridge:
+    """Routes a host's requests to the session that it has attached."""
+
     def __init__(self, peer: Peer) -> None:
         self._peer = peer
         self._link: Link | None = None
@@ -45,13 +43,13 @@ class Bridge:
             "initialize": lambda given: self._initialize(protocol.Initialize.model_validate(given)),
             "sync": on(protocol.Sync, Attachment.sync),
             "ping": on(protocol.Params, lambda *_: None),
-            "compact": on(protocol.Compact, compaction.compact),
-            "summarizeBranch": on(protocol.SummarizeBranch, compaction.summarize_branch),
-            "prompt": on(protocol.Prompt, project.prompt),
-            "checkTool": on(protocol.Tool, project.check_tool),
-            "tool": on(protocol.Tool, tools.run),
+            "compact": on(protocol.Compact, Attachment.compact),
+            "summarizeBranch": on(protocol.SummarizeBranch, Attachment.summarize_branch),
+            "prompt": on(protocol.Prompt, Attachment.prompt),
+            "checkTool": on(protocol.Tool, Attachment.check_tool),
+            "tool": on(protocol.Tool, Attachment.tool),
             "command": on(protocol.Command, commands.run),
-            "shutdown": on(protocol.Shutdown, _last_pass),
+            "shutdown": on(protocol.Shutdown, Attachment.shutdown),
         }
 
     def close(self) -> None:
@@ -61,7 +59,7 @@ class Bridge:
 
     def _linked(self) -> Link:
         if not self._link:
-            raise Reinitialize("call initialize first")
+            raise OutOfStep("call initialize first")
         return self._link
 
     def _initialize(self, params: protocol.Initialize) -> dict[str, Any]:
@@ -83,30 +81,6 @@ class Bridge:
             "problems": [problem.text for problem in problems],
             "quitSeconds": settings.quit_seconds,
         }
-
-
-def _last_pass(attached: Attachment, params: protocol.Shutdown) -> None:
-    """What is not finished in time stays due: a litellm model goes on with it, and the relay does on resume."""
-    if params.reason in ("reload", "fork"):
-        return
-    attached.session._request_observation()
-    settings, project = attached.settings(), attached.project
-    seconds = min(
-        settings.quit_seconds, params.seconds if params.seconds is not None else settings.quit_seconds
-    )
-    is_served = project._backend.runtime or project._backend.schedule.workers()
-    deadline = time.monotonic() + (seconds if params.reason == "quit" and is_served else 0)
-    with suppress(WaitTimeout, Unavailable):
-        attached.session._until_idle(deadline - time.monotonic(), roles=("observer",))
-
-    def first_try(ledger: ProjectLedger, now: int) -> list[Job]:
-        return [] if ledger.work.health["dreamer"].attempts else project_due(ledger, now)
-
-    if attached.dreaming.at_the_end(settings):
-        with suppress(WaitTimeout, Unavailable):
-            waiting.until_idle(project._backend, project._projector, first_try, deadline - time.monotonic())
-    if settings.project_memory:
-        project._sync()
 
 
 def _log_to_file(settings: Settings) -> None:

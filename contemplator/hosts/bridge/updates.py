@@ -28,6 +28,8 @@ DOING: dict[Role, str] = {
 
 
 class Updates:
+    """Remembers what the host has been told, so that each notification holds only what is new."""
+
     def __init__(self, attached: Attachment, peer: Peer) -> None:
         self._attached = attached
         self._peer = peer
@@ -43,8 +45,8 @@ class Updates:
         """Tell the host what has changed, if anything. Returns the log position that this was read at."""
         attached = self._attached
         with self._lock:
-            moves, reminders = attached.moves, attached.client._backend.settings.reminders
-            with attached.reading() as (ledger, branch, settings):
+            moves, reminders = attached.moves, attached.live.connection.settings.reminders
+            with attached.live.reading() as (ledger, branch, settings):
                 if ledger is not self._ledger:
                     self._ledger, self._unsettled = ledger, []
                     self._results = self._retractions = self._runs = 0
@@ -77,12 +79,12 @@ class Updates:
         return position
 
     def _add_project(self, state: dict[str, Any], news: dict[str, Any]) -> None:
-        project, dreaming = self._attached.project, self._attached.dreaming
-        with project._projector.cached() as ledger:
+        project, dreaming = self._attached.live.project, self._attached.live.dreaming
+        with project.cached() as ledger:
             if self._revision != (ledger, ledger.revision):
                 self._revision, self._has_rules = (ledger, ledger.revision), bool(promotions.enforced(ledger))
             state["hasRules"] = self._has_rules
-            state["footer"] += " · ☾ dreaming" * bool(ledger.work.open_run("dreamer"))
+            state["footer"] += " · ☾ dreaming" if ledger.work.open_run("dreamer") else ""
             news["notice"] = printable(dreaming.report(ledger))
             if (since := dreaming.asked_at) is not None:
                 runs = takewhile(
@@ -91,7 +93,7 @@ class Updates:
                 news["usage"] += self._spend(runs)
 
     def _is_new(self, key: str) -> bool:
-        stored = self._attached.transcript.stored
+        stored = self._attached.converter.stored
         is_new = key not in stored
         stored.add(key)
         return is_new

@@ -1,6 +1,6 @@
-"""The channel between a worker and an attached host.
+"""The relay: workers borrow the host's model over Redis pub/sub.
 
-It is publish and subscribe, so nothing of a request is stored, and a host is attached exactly while
+So nothing of a request is stored, and a host is attached exactly while
 its connection lives. A host listens on P:relay:HASH_OF_STREAM:HOST and answers on P:relay-reply:ID.
 """
 
@@ -46,7 +46,7 @@ class Relay:
                         return dict(json.loads(message["data"]))
                     attached = client.pubsub_numsub(hosts[0])[0][1]
             if not attached:
-                raise HostGone("Pi is not attached")
+                raise HostGone("no host is attached")
             return None
 
         if (answer := self._store.run(exchange)) is None:

@@ -38,7 +38,7 @@ class Schedule:
         self.store.script("mark", stream, self.queue)
 
     def claim(self, redeliver_after_ms: int) -> tuple[list[str], int | None]:
-        """The streams to look at now, and the time to the next mark. They return after `patience`."""
+        """The streams to look at now, and the time to the next mark. They return after `redeliver_after_ms`."""
         names, soonest = self.store.script("claim", self.queue, redeliver_after_ms)
         return [name.decode() for name in names], None if soonest < 0 else soonest
 

@@ -30,6 +30,8 @@ def public_url(url: str) -> str:
 
 
 class Store:
+    """A Redis client and the key prefix that all its keys start with."""
+
     def __init__(self, client: redis.Redis, prefix: str, address: str = "Redis") -> None:
         self.redis = client
         self.prefix = prefix

@@ -1,20 +1,33 @@
 """Anchored events: each is visible on a branch exactly when its anchor is on that branch."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
+
+from pydantic_core import to_json
 
 from contemplator_events.ids import fingerprint
 from contemplator_events.types.records import Event, MemoryRecord
 
 
 class Anchored(Event):
-    """`anchor` is an entry id; null means every branch. `run` is the job that made the event, if any."""
+    """`anchor` is an entry id; null means every branch. `run` is the job that made the event, if any.
+
+    `first_key` is the key that the event was first stored under, where a later release has changed its content.
+    """
 
     anchor: str | None = None
     run: str = ""
+    first_key: str = ""
 
     def key(self) -> str:
         # The run is left out, so that a copy from a fork or from the host's file is a repeat.
-        return fingerprint(self.type, self.model_dump_json(exclude={"run"}, exclude_defaults=True), length=16)
+        content = self.model_dump_json(exclude={"run"}, exclude_defaults=True)
+        return self.first_key or fingerprint(self.type, content, length=16)
+
+    def known_as(self, stored: dict[str, Any]) -> Self:
+        """This event, under the key of the stored fields that it was made from."""
+        content = {name: value for name, value in stored.items() if name not in ("type", "v", "run")}
+        key = stored.get("first_key") or fingerprint(self.type, to_json(content).decode(), length=16)
+        return self if key == self.key() else self.model_copy(update={"first_key": key})
 
     def memories(self) -> tuple[MemoryRecord, ...]:
         """The memories that the event stores."""

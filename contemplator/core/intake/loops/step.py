@@ -8,7 +8,9 @@ import json
 import re
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import Any
+
+from contemplator_events.types.conversation import EntryRecorded
+from contemplator_events.types.records import RecordedCall
 
 END_CHARS = 2000  # read from each end of a result
 END_LINES = 3  # at each end of a result, where a tool states its outcome
@@ -38,7 +40,7 @@ _ERROR = re.compile(
 )
 _ERROR_HINTS = ("rror", "ail", "AIL", "ERROR", "xception", "fatal", "panic", "found", "No such", "denied")
 _TALLY = re.compile(r"\b\d{1,6} (?:pass|fail|error)")
-# What Pi's shell adds to a result. Alone, it is how `grep` or `test` answers "no".
+# What a host's shell adds to a result. Alone, it is how `grep` or `test` answers "no".
 _EXIT_STATUS = ("Command exited with code", "(no output)")
 
 _SLEEP = re.compile(r"(?:^|[;&|\n]|\bdo )\s*(?:sleep|wait|Start-Sleep)\b")
@@ -48,7 +50,6 @@ _STATUS_COMMAND = re.compile(
     r"|(?!git )(?:[\w-]+ ){1,2}(?:status|logs|ps)(?: |$))"
 )
 _LOG_FILE = re.compile(r"(?:(?:cat|grep|wc|ls) [^;&>]*|\S*)\.(?:log|out)\b")
-_WAITING_TOOL = re.compile(r"sleep|wait|poll|yield|status|output", re.IGNORECASE)
 _STILL_RUNNING = re.compile(
     r"\b(?:still running|in[ _]progress)\b"
     r"|(?:^|\b(?:status|state|is)\W{1,4})(?:running|pending|queued)\W*?(?:$|,)",
@@ -82,46 +83,43 @@ class Step:
     changes: tuple[Change, ...]
 
 
-def step(
-    call_entry: str, result_entry: str, tool: str, arguments: dict[str, Any], result: str, is_error: bool
-) -> Step:
-    """Fingerprint a tool call and its result. `arguments` may be JSON of any shape."""
-    fields = arguments if isinstance(arguments, dict) else {"arguments": arguments}
-    command = _string(fields, "command", "cmd").strip()
-    path = _string(fields, "path", "file_path")
-    action = _action(tool, fields, command)
+def step(call_entry: str, call: RecordedCall, answer: EntryRecorded) -> Step:
+    """Fingerprint a tool call and its result."""
+    tool, result, is_error = call.name, answer.text, answer.is_error
+    command = call.command.strip()
+    path = call.paths[0] if call.paths and call.kind in ("read", "write") else ""
+    action = _action(call, command)
 
     text = _denoised(_ends(result))
     lines = [line[:LINE_CHARS] for line in map(str.strip, text.split("\n")) if line]
     lines = [line for line in lines if not line.startswith(_EXIT_STATUS)]
-    # A file that `read` returns may well quote errors.
-    failed = is_error or (tool != "read" and any(map(_reports_error, _outcome(lines))))
+    # A file that is read may well quote errors.
+    failed = is_error or (call.kind != "read" and any(map(_reports_error, _outcome(lines))))
     error, failure = _failure(tool, lines) if failed and lines else ("", None)
     unread_hundreds = max(0, len(result) - 2 * END_CHARS) // 100  # coarse, as timings vary in length
 
     return Step(
         call_entry=call_entry,
-        result_entry=result_entry,
+        result_entry=answer.id,
         tool=_shortened(tool, 40),
         label=_shortened(command or path, 80),
         error=_shortened(error, 120),
         target=_fingerprint(path) if path and not command else action,
         action=action,
-        result=_fingerprint(f"{is_error} {unread_hundreds} {text}"),
+        result=_fingerprint(f"{is_error} {unread_hundreds} {answer.images} {text}"),
         failure=failure,
-        waiting=_is_waiting(tool, command or path, lines),
-        changes=_changes(fields) if path and not failed else (),
+        waiting=call.kind == "wait" or _is_waiting(command or path, lines),
+        changes=_changes(call) if path and not failed else (),
     )
 
 
-def _action(tool: str, fields: dict[str, Any], command: str) -> str:
+def _action(call: RecordedCall, command: str) -> str:
     """A longer timeout or a new description does not make a command a different action."""
-    essential = {key: value for key, value in fields.items() if key not in ("timeout", "description")}
-    try:
-        arguments = json.dumps({**essential, "command": command} if command else fields, sort_keys=True)
-    except (RecursionError, TypeError, ValueError):
-        arguments = command
-    return _fingerprint(f"{tool} {arguments}")
+    essential = call.arguments
+    if command:
+        ignored = ("timeout", "description", call.command_at)
+        essential = {key: value for key, value in essential.items() if key not in ignored}
+    return _fingerprint(f"{call.name} {command} {json.dumps(essential, sort_keys=True)}")
 
 
 def _ends(result: str) -> str:
@@ -155,37 +153,24 @@ def _failure(tool: str, lines: list[str]) -> tuple[str, str]:
     return next(errors, fallback), _fingerprint(_LINE_NUMBER.sub("", signature))
 
 
-def _is_waiting(tool: str, subject: str, lines: list[str]) -> bool:
+def _is_waiting(subject: str, lines: list[str]) -> bool:
     subject = subject[:LINE_CHARS]
     return bool(
-        _WAITING_TOOL.search(tool[:LINE_CHARS])
-        or _SLEEP.search(subject)
+        _SLEEP.search(subject)
         or _STATUS_COMMAND.match(subject)
         or _LOG_FILE.match(subject)
         or (len(lines) <= 2 * END_LINES and any(map(_STILL_RUNNING.search, lines)))
     )
 
 
-def _changes(fields: dict[str, Any]) -> tuple[Change, ...]:
-    if isinstance(content := fields.get("content"), str):
-        return (Change(None, _fingerprint(content)),)
-    edits = fields.get("edits")
-    changes = []
-    for edit in [fields, *(edits if isinstance(edits, list) else [edits])]:
-        if isinstance(edit, dict):
-            old = _string(edit, "oldText", "old_string", "old_str")
-            new = _string(edit, "newText", "new_string", "new_str")
-            if old != new:
-                only_adds = set(old.splitlines()) < set(new.splitlines())
-                changes.append(Change(_fingerprint(old), _fingerprint(new), only_adds))
-    return tuple(changes)
-
-
-def _string(fields: dict[str, Any], *names: str) -> str:
-    for name in names:
-        if isinstance(value := fields.get(name), str):
-            return value
-    return ""
+def _changes(call: RecordedCall) -> tuple[Change, ...]:
+    return tuple(
+        Change(None, _fingerprint(new))
+        if old is None
+        else Change(_fingerprint(old), _fingerprint(new), set(old.splitlines()) < set(new.splitlines()))
+        for old, new in call.edits
+        if old != new
+    )
 
 
 def _shortened(text: str, limit: int) -> str:

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from contemplator.core.intake.entries import Entry
+from contemplator.core.intake.entries import HostEntry, Item
 from contemplator.core.text.times import to_datetime, to_milliseconds
 from contemplator.formats.pi import messages, mirror
 from contemplator.formats.pi.legacy import Legacy
 from contemplator.formats.pi.messages import mapping, string
 from contemplator.formats.pi.outline import Outline
-from contemplator.formats.pi.reader import Raw, Warn
+from contemplator.formats.pi.reader import Raw
+from contemplator.formats.transcript import Warn
 from contemplator_events.errors import UnreadableEvent
 from contemplator_events.types.opinion import ProbeDelivered
 from contemplator_events.types.records import Event
@@ -23,10 +24,12 @@ class Compaction:
     last_dropped: str | None
 
 
-class Transcript:
+class Converter:
     """Keeps what it needs of earlier entries, so a live session can be converted a turn at a time."""
 
-    def __init__(self, header: Raw, warn: Warn) -> None:
+    def __init__(self, header: Raw, warn: Warn, delegated: bool = False) -> None:
+        """In a `delegated` session, the prompts come from another agent."""
+        self._delegated = delegated
         self.outline = Outline()
         self.compactions: dict[str, Compaction] = {}
         """For a Pi entry, the latest compaction on the way to it."""
@@ -36,9 +39,9 @@ class Transcript:
         self._time = messages.time_of(header) or to_datetime(0)
         self._warn = warn
 
-    def convert(self, raws: Iterable[Raw]) -> list[Entry | Event]:
+    def convert(self, raws: Iterable[Raw]) -> list[Item]:
         """Each entry has an id, and comes after its parent. Entries that were seen before are passed over."""
-        converted: list[Entry | Event] = []
+        converted: list[Item] = []
         for raw in raws:
             if raw["id"] in self.outline.nearest:
                 continue
@@ -47,7 +50,9 @@ class Transcript:
             if compaction := self.compactions.get(raw.get("parentId") or ""):
                 self.compactions[raw["id"]] = compaction
             if fields := messages.conversation(raw):
-                entry = Entry.model_construct(id=raw["id"], parent=parent, time=self._time, **fields)
+                if self._delegated and fields["role"] == "user":
+                    fields["said_by"] = "delegator"
+                entry = HostEntry.model_construct(id=raw["id"], parent=parent, time=self._time, **fields)
                 self.outline.add(entry)
                 converted.append(entry)
             else:

@@ -1,0 +1,100 @@
+"""A process's way to the log: its sessions and projects, and what concerns more than one of them."""
+
+import os
+from collections.abc import Callable
+from typing import Self
+from weakref import WeakValueDictionary
+
+from contemplator import clock
+from contemplator.core.intake import fork
+from contemplator.core.intake.entries import Item
+from contemplator.core.render.recall import Recall
+from contemplator.core.settings import Settings
+from contemplator.core.text.lines import shorten
+from contemplator.engine.project import ProjectStream
+from contemplator.engine.session import SessionStream
+from contemplator.storage.backend import Backend
+from contemplator.storage.embeddings import Embeddings
+from contemplator.workspace.repository import Repository, locate
+from contemplator_events.errors import BadInput, NotFound
+from contemplator_events.types.conversation import SessionOpened
+
+
+class Connection:
+    """Hands out one stream object for each session and project. `warn` is told of problems that stop nothing."""
+
+    def __init__(self, settings: Settings, warn: Callable[[str], None]) -> None:
+        self.settings = settings
+        self.warn = warn
+        self.backend = Backend.open(settings)
+        self.log = self.backend.log
+        self.embedder = Embeddings(settings, warn) if settings.embedding_model else None
+        self._sessions: WeakValueDictionary[str, SessionStream] = WeakValueDictionary()
+        self._latest: SessionStream | None = None  # kept warm for callers who ask for it anew each time
+        self._projects: dict[Repository, ProjectStream] = {}
+
+    def session(self, session_id: str) -> SessionStream:
+        known = self._sessions.get(session_id)
+        self._latest = session = known or self._sessions.setdefault(
+            session_id, SessionStream(self.backend, session_id, self.embedder)
+        )
+        return session
+
+    def session_ids(self) -> list[str]:
+        """The most recently written first."""
+        return list(self.log.streams("session"))
+
+    def project_at(self, folder: str | os.PathLike[str]) -> ProjectStream:
+        repository = locate(folder)
+        return self._projects.get(repository) or self._projects.setdefault(
+            repository, ProjectStream(self.backend, repository, self.session, self.embedder, self.warn)
+        )
+
+    def project_of(self, session: SessionStream) -> ProjectStream | None:
+        with session.cached() as ledger:
+            cwd = ledger.opened.cwd if ledger.opened else ""
+        return self.project_at(cwd) if cwd and self.settings.project_memory else None
+
+    def recall(self, session: SessionStream, some_id: str) -> Recall:
+        """An id of the session, or a note of its project."""
+        try:
+            return session.recall(some_id)
+        except NotFound:
+            if (project := self.project_of(session)) and (note := project.recall_note(some_id)):
+                return note
+            raise
+
+    def forget(self, session: SessionStream, some_id: str) -> None:
+        """Retract a session's memory, with any note that rests on it alone; or forget a note of its project."""
+        retracted = session.retract(some_id)
+        project = self.project_of(session)
+        if project and retracted:
+            project.forget_notes_resting_on({f"{session.id}/{name}" for name in retracted})
+        elif project and project.recall_note(some_id):
+            project.forget(some_id)
+        elif not retracted:
+            raise NotFound(f"this session has no memory {shorten(some_id, 60)!r}")
+
+    def fork(self, parent: SessionStream, child_id: str) -> SessionStream:
+        """A new session with the parent's current branch and its memory."""
+        child = self.session(child_id)
+        if child.exists():
+            raise BadInput(f"there is already a session {child_id!r}")
+        with parent.read() as ledger:
+            path = {node.id: node.entry for node in ledger.current().path}
+            items: list[Item] = [*path.values(), *fork.inherited(ledger, path)]
+            before = ledger.opened or SessionOpened(at=0)
+        opened = before.model_copy(update={"at": clock.now(), "parent": parent.id, "file": ""})
+        child.publish(items, opened=opened, atomic=True)
+        return child
+
+    def close(self) -> None:
+        if self.embedder:
+            self.embedder.close()
+        self.backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
