@@ -1,8 +1,8 @@
 """What a session's setting is where its log does not name it.
 
 A log stores the settings that differ from these values. They never change, so a changed default is stored
-explicitly, and an old log means what it meant. A new setting is added here with the value that behaves as
-the product did before it had that setting.
+explicitly, and an old log means what it meant. A new setting that decides what is due is added here with
+the value that behaves as the product did before it.
 """
 
 from typing import Any
@@ -60,6 +60,13 @@ BASELINE: dict[str, Any] = {
     "reminder_budget_tokens": 1000,
     "agent_window": None,
     "relay": False,
+    "reasoning_effort": None,
+    "yield_to_agent": "auto",
+    "enabled": True,
+    "store_unsaved_sessions": True,
+    "capture_unsaved_sessions": False,
+    "global_memory": True,
+    "handoff": True,
     "tool_kinds": {},
     "tool_names": {},
 }

@@ -95,7 +95,12 @@ class SessionSettings(BaseModel):
     dreamer_model: Model | None = None
     fallback_models: Annotated[tuple[Model, ...], BeforeValidator(_commas)] = ()
     model_window: Annotated[Positive, Field(ge=4000)] | None = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high"] | None = None
+    yield_to_agent: Literal["auto", "always", "never"] = "auto"
 
+    enabled: bool = True
+    store_unsaved_sessions: bool = True
+    capture_unsaved_sessions: bool = False
     passive: bool = False
     summarizer_enabled: bool = True
     contemplator_enabled: bool = True
@@ -133,6 +138,8 @@ class SessionSettings(BaseModel):
     project_memory: bool = True
     project_capture: bool = True
     project_recall: bool = True
+    global_memory: bool = True
+    handoff: bool = True
     dreamer_enabled: bool = True
     note_mode: Literal["code", "chat"] = "code"
     dream_every_turns: Positive = 5
@@ -233,6 +240,7 @@ class Settings(SessionSettings):
     embedding_api_base: str | None = Field(None, repr=False)
     embedding_api_key: str | None = Field(None, repr=False)
     daily_token_budget: Count = 10_000_000
+    daily_usd_budget: Annotated[float, Field(ge=1e-6, allow_inf_nan=False)] | None = None
     request_timeout_seconds: Seconds = 180
     retry_base_seconds: Seconds = 1
     lease_seconds: Annotated[float, Field(ge=0.5, le=3600)] = 15

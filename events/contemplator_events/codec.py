@@ -3,7 +3,7 @@
 import json
 from functools import cache, reduce
 from operator import or_
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -46,14 +46,14 @@ def _upcast(data: bytes | str) -> Event:
     try:
         fields = stored = json.loads(data)
         name, version = fields["type"], fields["v"]
-        if name not in TYPES or version > max(get_args(TYPES[name].model_fields["v"].annotation)):
+        if name not in TYPES or version > (current := TYPES[name].model_fields["v"].default):
             raise UnreadableEvent(
                 f"({name!r}, version {version}) was written by a newer release: "
                 "upgrade contemplator to read it"
             )
-        while step := UPCASTERS.get((name, version)):
+        while version < current and (version >= 1 or (name, version) in UPCASTERS):
+            fields = UPCASTERS.get((name, version), dict)(fields) | {"v": version + 1}
             version += 1
-            fields = {**step(fields), "v": version}
         event = adapter().validate_json(json.dumps(fields))
         return event.known_as(stored) if isinstance(event, results.Anchored) else event
     except ValidationError as error:

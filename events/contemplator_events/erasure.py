@@ -19,7 +19,7 @@ STRUCTURE = frozenset({
     "request", "through", "inputs", "covers", "kept", "sources", "cites", "consumes", "supersedes", "evidence",
     "role", "kind", "basis", "relevance", "retention", "loop", "outcome", "scope", "prompt",
     "session", "examined", "origins", "replaces", "category", "by", "action", "destination", "status",
-    "said_by", "command_at", "edits_at", "images", "host", "first_key", "target",
+    "said_by", "command_at", "edits_at", "images", "host", "first_key", "project", "target",
 })  # fmt: skip
 
 

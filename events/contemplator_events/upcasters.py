@@ -1,4 +1,7 @@
-"""Each function gives a stored event in its next version. They say what old logs mean, so they never change."""
+"""Each function gives a stored event in its next version. They say what old logs mean, so they never change.
+
+A version that only adds fields, whose defaults are right for old events, needs none.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -37,13 +40,7 @@ def _opened_with_host(opened: Fields) -> Fields:
     return opened | {"host": "pi"} if opened.get("file") else opened
 
 
-def _unchanged(fields: Fields) -> Fields:
-    """For a version that only adds fields whose defaults are right for old events."""
-    return fields
-
-
 UPCASTERS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
     ("entry_recorded", 1): _entry_with_kinds,
     ("session_opened", 1): _opened_with_host,
-    ("compaction_recorded", 1): _unchanged,
 }

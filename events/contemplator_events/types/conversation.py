@@ -17,7 +17,8 @@ USUAL_AUTHORS: dict[Speaker, SaidBy] = {
 class SessionOpened(Event):
     """The first event of a session. `parent` is the session that it was forked from.
 
-    `host` names the program that the conversation ran in. A `private` one gives nothing to its project: it is a subagent's, or capture was off.
+    `host` names the program that the conversation ran in, and `project` the id of its project, if that
+    was known. A `private` one gives nothing to its project: it is a subagent's, or capture was off.
     """
 
     type: Literal["session_opened"] = "session_opened"
@@ -28,6 +29,7 @@ class SessionOpened(Event):
     file: str = ""
     private: bool = False
     host: str = ""
+    project: str = ""
 
     def key(self) -> str:
         return "opened"
