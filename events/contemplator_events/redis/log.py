@@ -29,6 +29,7 @@ class Charge:
     daily_tokens: int = 0
     session_tokens: int = 0
     session_usd: float = 0.0
+    daily_usd: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ class Log:
         role, token = (lease.role, lease.token) if lease else ("", "")
         args: list[bytes | str | int] = [stream, queue, epoch, random_id(), role, token, charge.day]
         args += [charge.tokens, round(charge.usd * 1e6)]
-        args += [charge.daily_tokens, charge.session_tokens, round(charge.session_usd * 1e6), int(mark)]
+        args += [charge.daily_tokens, charge.session_tokens, _micro(charge.session_usd)]
+        args += [_micro(charge.daily_usd), int(mark)]
         counted = totals.encode(counts or totals.of_jobs(role, events))
         while True:
             eraser = self._eraser
@@ -104,6 +106,8 @@ class Log:
                 raise LeaseLost(f"the {role} lease on {stream} has expired")
             case [b"day"]:
                 raise BudgetSpent(f"the daily budget of {charge.daily_tokens:,} tokens is spent", daily=True)
+            case [b"day_usd"]:
+                raise BudgetSpent(f"the daily budget of ${charge.daily_usd:g} is spent", daily=True)
             case [b"tokens"]:
                 message = f"the session's budget of {charge.session_tokens:,} tokens is spent"
                 raise BudgetSpent(message, daily=False)
@@ -190,7 +194,18 @@ class Log:
         self.store.run(lambda client: client.srem(self.store.key("deleted"), stream))
 
     def spent_on(self, day: str) -> int:
+        """The tokens spent or reserved on one of the last seven UTC days."""
         return int(self.store.run(lambda client: client.get(self.store.key("budget", day))) or 0)
+
+    def usd_spent_on(self, day: str) -> float:
+        """The dollars spent or reserved on one of the last seven UTC days."""
+        micro_usd = self.store.run(lambda client: client.get(self.store.key("budget-usd", day)))
+        return max(int(micro_usd or 0), 0) / 1e6
+
+
+def _micro(limit_usd: float) -> int:
+    """A limit in millionths of a dollar. A tiny one must not round to 0, which is no limit."""
+    return max(round(limit_usd * 1e6), 1) if limit_usd else 0
 
 
 def _storable(events: Sequence[Event], eraser: Eraser) -> tuple[list[bytes | str], bool]:

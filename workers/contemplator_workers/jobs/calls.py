@@ -96,6 +96,7 @@ class Caller:
             daily_tokens=self.backend.settings.daily_token_budget,
             session_tokens=self.settings.session_token_budget or 0,
             session_usd=self.settings.session_usd_budget or 0,
+            daily_usd=self.backend.settings.daily_usd_budget or 0,
         )
         try:
             self.backend.log.append(

@@ -2,9 +2,9 @@
 local name, queue, expected_epoch, new_epoch, role, token, day = unpack(ARGV, 2, 8)
 local tokens, micro_usd = tonumber(ARGV[9]), tonumber(ARGV[10])
 local day_limit, token_limit, usd_limit = tonumber(ARGV[11]), tonumber(ARGV[12]), tonumber(ARGV[13])
-local marks = ARGV[14] == '1'
-local redaction, totals = ARGV[15], ARGV[16]
-local FIRST_EVENT = 17 -- then pairs of idempotency key and JSON
+local day_usd_limit, marks = tonumber(ARGV[14]), ARGV[15] == '1'
+local redaction, totals = ARGV[16], ARGV[17]
+local FIRST_EVENT = 18 -- then pairs of idempotency key and JSON
 
 local stream, seen, meta = key('stream', name), key('seen', name), key('meta', name)
 local epoch, archived = unpack(redis.call('HMGET', meta, 'epoch', 'archived'))
@@ -31,6 +31,7 @@ local function passes(spent, more, limit)
 end
 if day ~= '' then
   if passes(redis.call('GET', key('budget', day)), tokens, day_limit) then return {'day'} end
+  if passes(redis.call('GET', key('budget-usd', day)), micro_usd, day_usd_limit) then return {'day_usd'} end
   if passes(redis.call('HGET', meta, 'tokens'), tokens, token_limit) then return {'tokens'} end
   if passes(redis.call('HGET', meta, 'micro_usd'), micro_usd, usd_limit) then return {'usd'} end
 end
@@ -47,6 +48,8 @@ end
 if day ~= '' then
   redis.call('INCRBY', key('budget', day), ARGV[9])
   redis.call('EXPIRE', key('budget', day), 7 * 86400)
+  redis.call('INCRBY', key('budget-usd', day), ARGV[10])
+  redis.call('EXPIRE', key('budget-usd', day), 7 * 86400)
   redis.call('HINCRBY', meta, 'tokens', ARGV[9])
   redis.call('HINCRBY', meta, 'micro_usd', ARGV[10])
 elseif role == '' then

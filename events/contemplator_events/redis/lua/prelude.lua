@@ -17,6 +17,7 @@
 --   P:wake:QUEUE        list    holds one item when a mark is new; sweepers block on it
 --   P:workers:QUEUE     zset    worker ids by the time when they count as gone
 --   P:budget:DAY        string  tokens spent on that UTC day under this prefix
+--   P:budget-usd:DAY    string  millionths of a dollar spent on that day
 --
 -- Key names are built here and not passed as KEYS, so Redis Cluster cannot run these scripts.
 local prefix = ARGV[1]
