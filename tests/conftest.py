@@ -14,6 +14,8 @@ from tests.support.model_server import ModelServer
 from tests.support.pi import pi_environment
 from tests.support.processes import DATA, RedisServer, Worker, environment
 
+pytest.register_assert_rewrite("tests.promises.stored")
+
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
