@@ -11,23 +11,32 @@ import { recallProject } from "./src/recall.ts";
 import { keepRecords } from "./src/records.ts";
 import { Relay } from "./src/relay.ts";
 import { deliverReminders } from "./src/reminders.ts";
+import { Switch } from "./src/switch.ts";
 import { registerTools } from "./src/tools.ts";
+import { storeWaitingNotes } from "./src/waiting.ts";
 
 export default function (pi: ExtensionAPI): void {
   const host = new Host(pi);
   const relay = new Relay(host);
-  const link = new Link(host, relay, registerFlags(pi));
+  const flags = registerFlags(pi);
+  let toolNames: Record<string, string> | undefined;
+  const link = new Link(host, relay, () => ({ ...flags(), tool_names: toolNames }));
   const compactor = new Compactor(host, link);
+  const power = new Switch(host, link, () => (toolNames ??= registerTools(pi, link, compactor)));
 
   pi.on("session_start", (_event, ctx) => {
-    host.attach(ctx);
-    link.publish();
+    host.attach(ctx, () => link.abandon());
+    power.start();
   });
+  pi.on("before_agent_start", () => host.safely(() => power.check()));
   pi.on("turn_start", () => link.publish());
   pi.on("agent_settled", () => link.publish());
   pi.on("model_select", () => link.publish());
   pi.on("session_compact", () => link.publish());
-  pi.on("session_tree", () => link.moved());
+  pi.on("session_tree", () => {
+    host.safely(() => power.moved());
+    link.moved();
+  });
   pi.on("session_shutdown", async (event) => {
     await link.close(event.reason);
     host.detach();
@@ -37,6 +46,6 @@ export default function (pi: ExtensionAPI): void {
   recallProject(host, link);
   deliverReminders(host, link);
   deliverProbes(host, link);
-  registerTools(pi, link, compactor);
-  registerCommands(host, link, relay, compactor);
+  storeWaitingNotes(host, link);
+  registerCommands(host, link, relay, compactor, power);
 }

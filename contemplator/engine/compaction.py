@@ -1,4 +1,7 @@
-"""Compaction from the ledger: when, where to cut, and the text that takes the context's place."""
+"""Compaction from the ledger: when, where to cut, and the text that takes the context's place.
+
+The text is only an offer. A host calls `record` once it knows that its agent got it; any other offer is void.
+"""
 
 import hashlib
 from contextlib import suppress
@@ -11,11 +14,19 @@ from contemplator.core.render import render
 from contemplator.engine.live import LiveSession
 from contemplator_events.errors import BadInput
 from contemplator_events.types.conversation import CompactionRecorded
-from contemplator_events.types.records import Event
 from contemplator_events.types.results import ObservationRequested
 
 NEVER_TOKENS = 1 << 40
 RECHECK_TOKENS = 1000  # after a compaction that had to be put off
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A text, and the event that will record it. That event's position holds only in this `epoch` of the log."""
+
+    text: str
+    event: CompactionRecorded
+    epoch: str
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,7 @@ class Outcome:
     text: str = ""
     first_kept: str | None = None
     declined: str = ""
+    offer: Offer | None = None
 
 
 def compact_if_due(live: LiveSession, dropped: str | None, host_keeps_tokens: int) -> Outcome:
@@ -57,25 +69,29 @@ def compact_through(live: LiveSession, last_dropped: str | None, focus: str = ""
         cut = _depth_after(ledger, last_dropped)
         first_kept = branch.path[cut] if cut < len(branch.path) else None
         rendered = render.render(ledger, branch.leaf, settings.cap, first_kept)
-        events: list[Event] = []
+        kept_id = first_kept.id if first_kept else None
+        event = _event(ledger, live.leaf, kept_id, settings.cap, rendered.text)
+        offer = Offer(rendered.text, event, live.session.projector.epoch)
         observes = (
             settings.compaction_observer_enabled
             or not rendered.complete
             or settings.observer_mode == "blocking"
         )
         if observes and 0 <= branch.covered.find(0) < cut and settings.models("observer"):
-            events.append(ObservationRequested(anchor=last_dropped, at=clock.now()))
-        kept_id = first_kept.id if first_kept else None
-        if rendered.complete:
-            events.append(_record(ledger, live.leaf, kept_id, settings.cap, rendered.text))
-        if events:
-            live.session.append_raw(*events)
+            live.session.append_raw(ObservationRequested(anchor=last_dropped, at=clock.now()))
     if focus:
         with suppress(BadInput):  # there is no summarizer
             live.session.request_summary(focus)
     if not rendered.complete:
         return Outcome(RECHECK_TOKENS, declined="the user's own words do not fit the memory yet")
-    return Outcome(text=rendered.text, first_kept=kept_id)
+    return Outcome(text=rendered.text, first_kept=kept_id, offer=offer)
+
+
+def record(live: LiveSession, offer: Offer) -> None:
+    """The host has used the offer. If the log was redacted or rebuilt meanwhile, it can no longer be proved."""
+    with live.session.read():
+        if live.session.projector.epoch == offer.epoch:
+            live.session.append_raw(offer.event)
 
 
 def summarize_branch(live: LiveSession, left: str | None, shared: str | None) -> str:
@@ -104,7 +120,7 @@ def _cut(branch: Branch, start: int, keep_tokens: int) -> int:
     return start if cut == len(branch.path) else cut
 
 
-def _record(
+def _event(
     ledger: Ledger, leaf: str | None, first_kept: str | None, cap: int, text: str
 ) -> CompactionRecorded:
     return CompactionRecorded(

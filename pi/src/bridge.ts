@@ -1,15 +1,11 @@
 /** The bridge process, and JSON-RPC with it. Nothing here can throw from a callback or keep Pi alive. */
 
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { accessSync, constants, statSync } from "node:fs";
 import type { Socket } from "node:net";
-import { delimiter, isAbsolute, join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { messageOf } from "./host.ts";
 
 export const FAILED = 1;
 export const REINITIALIZE = 2;
-const PYTHONS = ["python3", "python3.14", "python3.13", "python3.12", "python3.11", "python"];
 
 export type Handler = (method: string, params: any) => unknown;
 
@@ -19,28 +15,6 @@ export class BridgeError extends Error {
   constructor(message: string, code = 0) {
     super(message);
     this.code = code;
-  }
-}
-
-/** The command that starts a bridge, or undefined on a machine with no Python. */
-export function bridgeCommand(): string[] | undefined {
-  const installed = onPath("contemplator");
-  if (installed) return [installed, "bridge"];
-  const python = PYTHONS.map(onPath).find(Boolean);
-  return python ? [python, "-I", fileURLToPath(new URL("../bootstrap.py", import.meta.url))] : undefined;
-}
-
-function onPath(name: string): string | undefined {
-  const folders = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
-  return folders.map((folder) => join(folder, name)).find(isProgram);
-}
-
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
   }
 }
 
@@ -59,12 +33,21 @@ export class Bridge {
     const { PYTHONPATH: _path, PYTHONHOME: _home, ...env } = process.env;
     // Detached, so that Ctrl+C in the terminal leaves it time for the last pass. It exits when its input ends.
     this.child = spawn(program!, args, { env, detached: true });
+    try {
+      this.listen();
+    } catch (error) {
+      this.child.kill("SIGKILL");
+      throw error;
+    }
+  }
+
+  private listen(): void {
     this.child.on("error", (error) => this.ended(error.message));
     this.child.on("close", (code, signal) => this.ended(this.lastWords || `it ended with ${signal ?? `code ${code}`}`));
     this.child.unref();
     for (const stream of [this.child.stdin, this.child.stdout, this.child.stderr]) {
       stream.on("error", () => {}); // "close" reports it
-      (stream as Socket).unref();
+      (stream as Partial<Socket>).unref?.(); // Bun's stdin has none, and needs none
     }
     this.child.stdout.setEncoding("utf8").on("data", (text: string) => this.read(text));
     this.child.stderr.setEncoding("utf8").on("data", (text: string) => {

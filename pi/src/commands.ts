@@ -4,8 +4,12 @@ import { copyToClipboard, type ExtensionCommandContext } from "@earendil-works/p
 import { ALIASES, type Alias } from "./aliases.ts";
 import type { Compactor } from "./compaction.ts";
 import { type Host, messageOf } from "./host.ts";
-import type { Link } from "./link.ts";
+import { INSTALLING, type Link } from "./link.ts";
 import type { Relay } from "./relay.ts";
+import type { Switch } from "./switch.ts";
+import { keepNote } from "./waiting.ts";
+
+const SCOPES = ["session", "project", "everywhere"];
 
 const COMMANDS: Record<string, { command: string; description: string; forms?: string[] }> = {
   "om:status": { command: "status", description: "Show memory, backlog, spend and errors" },
@@ -21,6 +25,9 @@ const COMMANDS: Record<string, { command: string; description: string; forms?: s
   },
   "om:reflect": { command: "reflect", description: "Condense the memory now, with an optional focus" },
   "om:forget": { command: "forget", description: "Retract a memory or a note by its id" },
+  "om:why": { command: "why", description: "Tell where a memory came from, and what became of it" },
+  "om:off": { command: "off", description: "Store nothing in this session, this project or anywhere", forms: SCOPES },
+  "om:on": { command: "on", description: "Undo /om:off", forms: SCOPES },
   remember: { command: "remember", description: "Store a note for every later session in this project" },
   memory: { command: "memory", description: "Show or search the project's memory", forms: ["approve", "reject"] },
   dream: { command: "dream", description: "Distil this project's sessions into notes now" },
@@ -33,8 +40,7 @@ interface MenuRow {
   choices: string[];
 }
 
-export function registerCommands(host: Host, link: Link, relay: Relay, compactor: Compactor): void {
-  const ask = (name: string, text: string) => link.call("command", { name, text });
+export function registerCommands(host: Host, link: Link, relay: Relay, compactor: Compactor, power: Switch): void {
   let afterReflection: (() => void) | undefined;
   let reflecting = false;
 
@@ -45,6 +51,18 @@ export function registerCommands(host: Host, link: Link, relay: Relay, compactor
     afterReflection = undefined;
     finish?.();
   });
+
+  async function ask(name: string, text: string): Promise<any> {
+    if (name === "off" || name === "on") return { text: power.turn(name === "off", text) };
+    const known = name === "settings" ? host.context.modelRegistry.getAvailable() : [];
+    try {
+      return await link.call("command", { name, text, models: known.map(({ provider, id }) => `${provider}/${id}`) });
+    } catch (error) {
+      if (name !== "remember" || !text || messageOf(error) !== INSTALLING) throw error;
+      keepNote(host.context.cwd, text);
+      return { text: "Kept. It is remembered as soon as the install is done." };
+    }
+  }
 
   async function run(alias: Alias, text: string, ctx: ExtensionCommandContext): Promise<void> {
     const answer = await ask(alias.command, alias.words?.(text) ?? text);

@@ -18,7 +18,12 @@ export class Compactor {
     const { pi } = host;
 
     pi.on("session_before_compact", async ({ preparation, customInstructions }) => {
-      const params = { reason: "host", firstKept: preparation.firstKeptEntryId, focus: customInstructions };
+      const params = {
+        reason: "host",
+        firstKept: preparation.firstKeptEntryId,
+        focus: customInstructions,
+        tentative: true,
+      };
       const { compaction } = await link.call("compact", params).catch(() => ({}));
       return compaction && { compaction: { ...compaction, tokensBefore: preparation.tokensBefore } };
     });
@@ -31,7 +36,7 @@ export class Compactor {
     });
     pi.on("message_end", ({ message }) => {
       this.room -= Buffer.byteLength(JSON.stringify("content" in message ? message.content : message)) / 3;
-      if (this.room <= 0) this.watchTurnEnd();
+      if (this.room <= 0 && !link.paused) this.watchTurnEnd();
     });
     pi.on("session_tree", () => this.recheck());
     pi.on("model_select", () => this.recheck());
@@ -64,7 +69,7 @@ export class Compactor {
     this.unsubscribe?.();
     this.unsubscribe = undefined;
     this.agentAsked = false;
-    const { room = 0, compaction } = await this.link.call("compact", { reason }).catch(() => ({}));
+    const { room = 0, compaction } = await this.link.call("compact", { reason, tentative: true }).catch(() => ({}));
     this.room = room;
     return compaction && { entries: [...event.entries, { type: "compaction" as const, ...compaction }] };
   }

@@ -1,9 +1,14 @@
 /** Pi, as the rest of the extension may use it from callbacks. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { startsAsSubagent } from "./subagents.ts";
+
+const DISPOSAL_CHECK_MS = 1000;
 
 export class Host {
   readonly pi: ExtensionAPI;
+  isSubagent = false;
+  private watch: NodeJS.Timeout | undefined;
   private ctx: ExtensionContext | undefined;
   private readonly warned = new Set<string>();
 
@@ -11,12 +16,29 @@ export class Host {
     this.pi = pi;
   }
 
-  attach(ctx: ExtensionContext): void {
+  /** A session of Pi's SDK can be disposed of with no event. Its context going stale is the only sign. */
+  attach(ctx: ExtensionContext, whenDisposed: () => void): void {
+    this.detach();
     this.ctx = ctx;
+    this.isSubagent = startsAsSubagent(this, ctx);
+    this.watch = setInterval(() => {
+      if (this.isAttached()) return;
+      this.detach();
+      whenDisposed();
+    }, DISPOSAL_CHECK_MS).unref();
   }
 
   detach(): void {
+    clearInterval(this.watch);
     this.ctx = undefined;
+  }
+
+  isAttached(): boolean {
+    try {
+      return Boolean(this.ctx?.sessionManager);
+    } catch {
+      return false;
+    }
   }
 
   /** Throws once the session has ended. */
@@ -38,6 +60,13 @@ export class Host {
     this.safely((ctx) => ctx.ui.notify(text, "info"));
   }
 
+  /** Our part of the footer. */
+  showStatus(text: string | undefined): void {
+    this.safely(({ ui, mode }) =>
+      ui.setStatus("contemplator", text && mode === "tui" ? ui.theme.fg("dim", text) : text),
+    );
+  }
+
   /** Each topic is warned of once, until it is `settled`. */
   warn(topic: string, text: string): void {
     if (this.warned.has(topic)) return;
@@ -55,10 +84,4 @@ export class Host {
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
-}
-
-/** A Pi that another Pi has started inherits that one's mark. Other tools' subagents mark themselves. */
-export function isSubagent(): boolean {
-  process.env.PI_CONTEMPLATOR_TOP ??= String(process.pid);
-  return process.env.PI_CONTEMPLATOR_TOP !== String(process.pid) || process.env.PI_SUBAGENT_CHILD === "1";
 }

@@ -2,8 +2,9 @@
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Reminder } from "../reminders.ts";
-import { Bridge, BridgeError, bridgeCommand, FAILED, REINITIALIZE } from "./bridge.ts";
-import { type Host, isSubagent, messageOf } from "./host.ts";
+import { Bridge, BridgeError, FAILED, REINITIALIZE } from "./bridge.ts";
+import { type Host, messageOf } from "./host.ts";
+import { bridgeCommand } from "./python.ts";
 import type { Relay } from "./relay.ts";
 
 const PROTOCOL = 1;
@@ -11,6 +12,7 @@ export const DEADLINE_MS = 8000;
 const QUIT_MARGIN_MS = 1500;
 const SILENT_MS = 120_000; // a bridge that takes longer than this over one request is replaced
 const LONGEST_BACKOFF_MS = 30_000;
+export const INSTALLING = "its Python environment is still being installed";
 
 export interface Update {
   moves: number;
@@ -39,12 +41,17 @@ export class Link {
   /** How often the user has moved in the tree. An update from before the last move is about another branch. */
   moves = 0;
   readonly listeners: ((update: Update) => void)[] = [];
+  /** Called if the bridge finds that we are off. */
+  onOff: (cause: string) => void = () => {};
+  /** Why no bridge may run. There is none until the session has started, and the switch has been read. */
+  paused: string | undefined = "the session has not started";
   private readonly host: Host;
   private readonly relay: Relay;
   private readonly flags: () => object;
   private bridge: Bridge | undefined;
   private sent: Set<string> | undefined; // undefined until the bridge is initialized
   private queue: Promise<unknown> = Promise.resolve();
+  private readonly callers = new Set<(error: Error) => void>();
   private publishing = false;
   /** Why nobody should wait for the bridge just now. */
   private absent: string | undefined;
@@ -62,7 +69,7 @@ export class Link {
 
   /** Send what is new, without waiting. */
   publish(): void {
-    if (this.publishing || Date.now() < this.retryAt) return;
+    if (this.paused || this.publishing || Date.now() < this.retryAt) return;
     this.publishing = true;
     this.enqueue(undefined, () => (this.publishing = false)).catch(() => {});
   }
@@ -74,47 +81,83 @@ export class Link {
 
   /** Send what is new, then make a request. It rejects at the deadline. */
   async call(method: string, params: object | (() => object) = {}, deadline = DEADLINE_MS): Promise<any> {
-    if (this.absent) throw new BridgeError(this.absent);
-    let timer: NodeJS.Timeout | undefined;
+    const refusal = this.paused ?? this.absent;
+    if (refusal) throw new BridgeError(refusal);
     let late = false;
-    const expiry = new Promise((_, reject) => {
-      timer = setTimeout(() => {
-        late = true;
-        this.absent ??= "the bridge is slow to answer";
-        if (!this.ended && deadline >= DEADLINE_MS) this.warn(this.absent);
-        reject(new BridgeError(this.absent));
-      }, deadline);
-      this.interrupt = reject;
-    });
+    let reject: (error: Error) => void;
+    const expiry = new Promise<never>((_, fail) => (reject = fail));
+    const stopWaiting = (error: Error) => {
+      late = true;
+      reject(error);
+    };
+    const timer = setTimeout(() => {
+      this.absent ??= "the bridge is slow to answer";
+      if (!this.ended && deadline >= DEADLINE_MS) this.warn(this.absent);
+      stopWaiting(new BridgeError(this.absent));
+    }, deadline);
     const request = (bridge: Bridge) =>
       late ? Promise.resolve() : bridge.request(method, typeof params === "function" ? params() : params);
+    this.callers.add(stopWaiting);
     try {
       return await Promise.race([this.enqueue(request), expiry]);
     } finally {
       clearTimeout(timer);
+      this.callers.delete(stopWaiting);
     }
+  }
+
+  /** A request with no deadline, for work that nobody waits for. */
+  whenReady(method: string, params: object): Promise<any> {
+    return this.enqueue((bridge) => bridge.request(method, params));
+  }
+
+  /** End the bridge with no last pass, and start none until `resume`. */
+  pause(cause: string): void {
+    this.paused = cause;
+    this.stop(Boolean(this.sent));
+    this.host.showStatus("◆ off");
+  }
+
+  resume(): void {
+    if (!this.paused) return;
+    this.paused = undefined;
+    if (this.retryAt !== Infinity) {
+      this.absent = undefined;
+      this.retryAt = 0;
+    }
+    this.host.showStatus(undefined);
+    this.publish();
+  }
+
+  /** The session is gone, and did not say so. */
+  abandon(): void {
+    this.ended = true;
+    this.paused = "the session has ended";
+    this.stop(Boolean(this.sent));
   }
 
   async close(reason: string): Promise<void> {
     const until = Date.now() + (reason === "quit" ? this.quitMs : DEADLINE_MS / 4);
     const params = () => ({ reason, seconds: Math.max(until - Date.now(), 0) / 1000 });
-    const said = this.host.context.sessionManager.getLeafId() !== null;
+    const said = this.bridge && this.host.context.sessionManager.getLeafId() !== null;
     this.ended = true;
     let answered = false;
-    if (said && this.bridge) {
-      this.host.safely((ctx) => ctx.ui.setStatus("contemplator", "◆ saving memory"));
+    if (said) {
+      this.host.showStatus("◆ saving memory");
       answered = await this.call("shutdown", params, until - Date.now() + QUIT_MARGIN_MS).then(Boolean, () => false);
     }
-    clearTimeout(this.retry);
-    this.absent = "the session has ended";
-    this.retryAt = Infinity;
-    if (answered) this.bridge?.end();
-    else this.bridge?.kill();
-    this.relay.abortAll();
-    this.host.safely((ctx) => ctx.ui.setStatus("contemplator", undefined));
+    this.paused = "the session has ended";
+    this.stop(answered);
+    this.host.showStatus(undefined);
   }
 
-  private interrupt: (error: Error) => void = () => {};
+  private stop(gently: boolean): void {
+    clearTimeout(this.retry);
+    if (gently) this.bridge?.end();
+    else this.bridge?.kill();
+    this.bridge = this.sent = undefined;
+    this.relay.abortAll();
+  }
 
   /** One thing at a time, so that entries reach the bridge in order. */
   private enqueue(request?: (bridge: Bridge) => Promise<unknown>, starting?: () => void): Promise<unknown> {
@@ -127,6 +170,7 @@ export class Link {
   }
 
   private async attempt(request?: (bridge: Bridge) => Promise<unknown>, again = true): Promise<unknown> {
+    if (this.paused) throw new BridgeError(this.paused);
     if (this.retryAt === Infinity) throw new BridgeError(this.absent!);
     const watchdog = setInterval(() => this.absent === INSTALLING || this.bridge?.kill(), SILENT_MS).unref();
     let synced = false;
@@ -140,6 +184,7 @@ export class Link {
     } catch (error) {
       const code = error instanceof BridgeError ? error.code : 0;
       if (synced && code === FAILED) throw error; // the request's own refusal
+      if (this.paused) throw new BridgeError(this.paused);
       this.sent = undefined;
       if (again && code === REINITIALIZE) return await this.attempt(request, false);
       this.failed(messageOf(error));
@@ -160,6 +205,7 @@ export class Link {
       entries,
       leaf: sessionManager.getLeafId(),
       window: model?.contextWindow,
+      model: model && `${model.provider}/${model.id}`,
       moves: this.moves,
     });
     return bridge;
@@ -192,7 +238,7 @@ export class Link {
   /** Returns the entries that the bridge did not find in the session's file. */
   private async initialize(bridge: Bridge): Promise<SessionEntry[]> {
     const { sessionManager } = this.host.context;
-    const { last, problems, quitSeconds } = await bridge.request("initialize", {
+    const { last, problems, quitSeconds, off } = await bridge.request("initialize", {
       protocol: PROTOCOL,
       header: sessionManager.getHeader(),
       file: sessionManager.getSessionFile(),
@@ -200,8 +246,14 @@ export class Link {
       flags: this.flags(),
       cwd: this.host.context.cwd,
       trusted: this.host.context.isProjectTrusted(),
-      subagent: isSubagent(),
+      subagent: this.host.isSubagent,
+      saved: Boolean(sessionManager.getSessionFile()),
+      interactive: this.host.context.hasUI && !this.host.isSubagent,
     });
+    if (off) {
+      this.onOff(off);
+      throw new BridgeError(off);
+    }
     if (problems.length) this.host.warn("settings", `these settings were left out:\n${problems.join("\n")}`);
     this.quitMs = quitSeconds * 1000;
     const entries = this.host.context.sessionManager.getEntries();
@@ -218,10 +270,12 @@ export class Link {
     } else if (method === "warning") {
       this.host.warn(params.text, params.text);
     } else if (method === "installing") {
+      // The first says what is going on. The others are its progress, which stays out of the conversation.
+      const isProgress = this.absent === INSTALLING;
+      if (!isProgress) this.host.tell(`contemplator: ${params.text}`);
+      this.host.showStatus(isProgress ? `◆ installing: ${params.text}` : "◆ installing");
       this.absent = INSTALLING;
-      this.interrupt(new BridgeError(INSTALLING));
-      this.host.tell(`contemplator: ${params.text}`);
-      this.host.safely((ctx) => ctx.ui.setStatus("contemplator", "◆ installing"));
+      for (const stopWaiting of this.callers) stopWaiting(new BridgeError(INSTALLING));
     } else if (method === "unusable") {
       this.giveUp(params.text);
     } else {
@@ -234,11 +288,11 @@ export class Link {
     this.absent = cause;
     this.retryAt = Infinity;
     this.host.warn("link", `${cause} Until then, Pi works as it does without it.`);
-    this.host.safely((ctx) => ctx.ui.setStatus("contemplator", undefined));
+    this.host.showStatus(undefined);
   }
 
   private failed(cause: string): void {
-    if (this.retryAt === Infinity || this.ended) return;
+    if (this.retryAt === Infinity || this.ended || !this.host.isAttached()) return;
     this.absent = cause;
     this.warn(cause);
     const wait = Math.min(500 * 2 ** this.failures++, LONGEST_BACKOFF_MS);
@@ -253,8 +307,6 @@ export class Link {
   private warn(cause: string): void {
     if (this.absent === INSTALLING) return;
     this.host.warn("link", `${cause}. Pi carries on with its own compaction, and memory catches up later.`);
-    this.host.safely((ctx) => ctx.ui.setStatus("contemplator", "◆ offline"));
+    this.host.showStatus("◆ offline");
   }
 }
-
-const INSTALLING = "its Python environment is still being installed";

@@ -1,5 +1,6 @@
 /** What each update leaves in Pi: mirrored results, spend, the footer, and a warning if a model fails. */
 
+import { VERSION } from "@earendil-works/pi-coding-agent";
 import type { Host } from "./host.ts";
 import type { Link } from "./link.ts";
 import { usageOf } from "./relay.ts";
@@ -8,10 +9,16 @@ export function keepRecords(host: Host, link: Link): void {
   link.listeners.push((update) => {
     for (const event of update.mirror) host.pi.appendEntry("contemplator.event", event);
     for (const { provider, model, note, ...spent } of update.usage) {
-      host.pi.appendUsage({ kind: "contemplator", provider, model, note, usage: usageOf(spent) });
+      if (typeof host.pi.appendUsage === "function") {
+        host.pi.appendUsage({ kind: "contemplator", provider, model, note, usage: usageOf(spent) });
+      } else {
+        host.warn(
+          "old Pi",
+          `Pi ${VERSION} leaves our spend out of its totals: see /om:status, or update Pi to 1.8 or newer.`,
+        );
+      }
     }
-    const { ui } = host.context;
-    ui.setStatus("contemplator", host.context.mode === "tui" ? ui.theme.fg("dim", update.footer) : update.footer);
+    host.showStatus(update.footer);
     if (update.notice) host.tell(update.notice);
     if (update.trouble) host.warn(`trouble ${update.trouble.kind}`, update.trouble.text);
   });

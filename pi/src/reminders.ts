@@ -39,7 +39,10 @@ export function deliverReminders(host: Host, link: Link): void {
   }
 
   const all = () => [
-    ...new Map([...declared.map((reminder) => [reminder.id, reminder] as const), ...registered]).values(),
+    ...new Map([
+      ...(link.paused ? [] : declared).map((reminder) => [reminder.id, reminder] as const),
+      ...registered,
+    ]).values(),
   ];
 
   const stop = pi.events.on(REGISTER, (data) => {
@@ -97,12 +100,14 @@ export function deliverReminders(host: Host, link: Link): void {
   function appendToPayload({ payload }: { payload: unknown }) {
     const text = heldForPayload;
     const { messages } = payload as { messages?: { role: string; content: string | object[] }[] };
-    const last = messages?.at(-1);
+    // For some models the list ends with system messages that set the effort.
+    const index = messages?.findLastIndex((message) => message.role !== "system") ?? -1;
+    const last = messages?.[index];
     heldForPayload = undefined;
     if (!text || !messages || last?.role !== "user") return undefined;
     const content = typeof last.content === "string" ? [{ type: "text", text: last.content }] : last.content;
     const extended = { ...last, content: [...content, { type: "text", text }] };
-    return { ...(payload as object), messages: [...messages.slice(0, -1), extended] };
+    return { ...(payload as object), messages: messages.with(index, extended) };
   }
 
   // These hooks cost Pi time on every request, so they come only with the first use for them.

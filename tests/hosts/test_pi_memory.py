@@ -46,7 +46,7 @@ def test_twenty_facts_survive_compaction(desk, observer):
     pi = desk.start()
     for text in [*FACTS, FILLER]:
         pi.prompt(text)
-    until(lambda: desk.model.requests("observer"))
+    until(lambda: observed(desk.session(pi)) if observer == "healthy" else desk.model.requests("observer"))
     pi.ask("compact")
     pi.prompt("What now?")
     done.set()

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from contemplator.engine.spending import FIRST_USE_MARK
 from tests.support.model_server import Reply
 from tests.support.pi import PI, Pi, configure
 from tests.support.processes import ROOT
@@ -17,7 +18,12 @@ class Desk:
         self.env = env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"}
         self.models, self.running = models, []
         self.model, self.other_model = models.add(None), models.add(agents())
+        self.program = (PI,)
         self.project.mkdir()
+        # Its user has been told of the model already, so that no notice comes between a command and its answer.
+        self.first_use_mark = folder / "home" / FIRST_USE_MARK
+        self.first_use_mark.parent.mkdir(mode=0o700, exist_ok=True)
+        self.first_use_mark.touch()
         self.script()
         self.settings()
 
@@ -29,13 +35,13 @@ class Desk:
         configure(self.folder / "pi", self.models.url, [self.model.id, self.other_model.id], values, window)
 
     def start(self, *arguments, extension=("-e", ROOT), **env):
-        self.running.append(Pi(self.project, self.env | env, *extension, *arguments))
+        self.running.append(Pi(self.project, self.env | env, *extension, *arguments, program=self.program))
         return self.running[-1]
 
     def run(self, *arguments, **env):
         """One of Pi's own commands, or `-p`."""
         return subprocess.run(
-            [PI, *map(str, arguments)],
+            [*self.program, *map(str, arguments)],
             cwd=self.project,
             env=self.env | env,
             stdin=subprocess.DEVNULL,
@@ -44,6 +50,11 @@ class Desk:
             timeout=120,
             check=True,
         )
+
+    def extension(self, name, source):
+        """The arguments that load another extension."""
+        (self.folder / f"{name}.ts").write_text(source)
+        return "-e", self.folder / f"{name}.ts"
 
     def session(self, pi):
         return self.client.session(pi.state()["sessionId"])

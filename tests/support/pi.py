@@ -10,6 +10,7 @@ from tests.support.processes import ROOT, until
 
 PI = ROOT / "pi/node_modules/.bin/pi"
 NODE_FOLDER = ROOT / ".tools/node/bin"
+BUN_FOLDER = ROOT / ".tools/bun/bin"
 
 
 def pi_environment(env):
@@ -18,6 +19,12 @@ def pi_environment(env):
     return (
         env | {"PATH": path, "PI_OFFLINE": "1"} if PI.exists() and shutil.which("node", path=path) else None
     )
+
+
+def pi_on_bun():
+    """The command that runs Pi on Bun, as its release binaries do, or None if there is no Bun."""
+    bun = shutil.which("bun", path=f"{BUN_FOLDER}{os.pathsep}{os.environ['PATH']}")
+    return bun and (bun, "--no-install", PI.resolve().parents[1] / "cli.js")
 
 
 def configure(folder, url, models, settings=None, window=200_000):
@@ -31,12 +38,12 @@ def configure(folder, url, models, settings=None, window=200_000):
 
 
 class Pi:
-    def __init__(self, cwd, env, *arguments):
+    def __init__(self, cwd, env, *arguments, program=(PI,)):
         self.events, self._count = [], 0
         self.errors = cwd.parent / f"pi-{id(self)}.log"
         with self.errors.open("w") as errors:
             self.process = subprocess.Popen(
-                [PI, "--mode", "rpc", *map(str, arguments)],
+                [*program, "--mode", "rpc", *map(str, arguments)],
                 cwd=cwd,
                 env=env,
                 stdin=subprocess.PIPE,

@@ -12,6 +12,8 @@ from contemplator.formats.pi import messages, reader
 from contemplator.formats.pi.converter import Compaction, Converter
 from contemplator.formats.pi.format import opening
 from contemplator.hosts.bridge import protocol
+from contemplator.hosts.bridge.gaps import Gaps
+from contemplator.hosts.bridge.offers import Offers
 from contemplator_events.errors import Error
 from contemplator_events.types.records import ToolCall
 
@@ -19,6 +21,7 @@ logger = logging.getLogger("contemplator.bridge")
 
 PI_KEEP_TOKENS = 20_000
 DETAILS = {"type": "contemplator"}
+AFTER_A_GAP = "a part of this branch was said while contemplator was off, so the memory would lack it"
 
 
 class Attachment:
@@ -30,14 +33,18 @@ class Attachment:
             connection,
             messages.string(params.header.get("id")),
             opened,
-            cwd=clean(params.cwd or "").replace("\0", "") or opened.cwd or ".",
+            cwd=params.folder,
             trusted=params.trusted,
             subagent=params.subagent,
         )
         self.converter = Converter(params.header, logger.warning, delegated=params.subagent)
+        self.offers = Offers(self.live)
+        self.interactive = params.interactive
+        self.host_model = ""
         self.moves = 0
         self.is_synced = False
         self.last_in_file: str | None = None
+        self._gaps = Gaps()
         self._leaf: str | None = None  # the host's own, which need not carry conversation
         keep = messages.mapping((params.settings or {}).get("compaction")).get("keepRecentTokens")
         self._host_keeps_tokens = keep if isinstance(keep, int) and keep >= 0 else PI_KEEP_TOKENS
@@ -57,14 +64,17 @@ class Attachment:
             coming.add(raw["id"])
         if params.leaf not in coming and params.leaf not in known:
             raise OutOfStep(f"the leaf {params.leaf!r} was never sent")
-        self.live.buffer(self.converter.convert(params.entries))
-        self._leaf = params.leaf
+        self._take(params.entries)
+        self._leaf, self.host_model = params.leaf, params.model
         if params.window and params.window > 0:
             self.live.configure(agent_window=params.window)
         self.live.sync(known.get(params.leaf or ""), is_history=not self.is_synced)
         self.moves, self.is_synced = params.moves, True
+        self.offers.record()
 
     def compact(self, params: protocol.Compact) -> dict[str, Any]:
+        if self._gaps.is_after_one(self._leaf):
+            return {"room": compaction.RECHECK_TOKENS, "declined": AFTER_A_GAP}
         dropped = self.last_compaction.last_dropped if self.last_compaction else None
         if params.reason == "threshold":
             outcome = compaction.compact_if_due(self.live, dropped, self._host_keeps_tokens)
@@ -76,6 +86,11 @@ class Attachment:
             )
         else:
             raise OutOfStep("the first entry to keep was never sent")
+        if outcome.offer and not params.tentative:
+            self.offers.accept(outcome.offer)
+            self.offers.record()
+        else:
+            self.offers.hold(outcome.offer, may_be_cancelled=params.reason == "host")
         answer: dict[str, Any] = {"room": outcome.room_tokens}
         if outcome.declined:
             answer["declined"] = outcome.declined
@@ -85,6 +100,8 @@ class Attachment:
         return answer
 
     def summarize_branch(self, params: protocol.SummarizeBranch) -> dict[str, Any]:
+        if self._gaps.is_after_one(params.left):
+            return {}
         nearest = self.converter.outline.nearest
         text = compaction.summarize_branch(
             self.live, nearest.get(params.left), nearest.get(params.shared or "")
@@ -113,6 +130,10 @@ class Attachment:
             most = self.live.settings().quit_seconds if params.reason == "quit" else 0
             self.live.finish(most if params.seconds is None else min(most, params.seconds))
 
+    def _take(self, raws: list[reader.Raw]) -> None:
+        self.offers.watch(raw for raw in raws if raw["id"] not in self.converter.outline.nearest)
+        self.live.buffer(self.converter.convert(self._gaps.blank(raws)))
+
     def _read_file(self, path: Path) -> None:
         """Reading it here spares the host's thread. If that fails, the host sends the entries itself."""
         try:
@@ -120,6 +141,6 @@ class Attachment:
         except Error as error:
             return logger.info("%s", error)
         if file.header["id"] == self.live.session.id and file.header.get("version", 1) > 1:
-            self.live.buffer(self.converter.convert(file.entries))
+            self._take(file.entries)
             self.last_in_file = file.last
         return None

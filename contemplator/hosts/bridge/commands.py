@@ -1,22 +1,31 @@
 """The user's slash commands. Each answers with `text`, and perhaps with something for the host to do."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from contemplator.core.render import render
 from contemplator.core.reports import status, views
 from contemplator.core.text.lines import printable
+from contemplator.engine import spending
 from contemplator.hosts.bridge import branch_settings, project_commands, protocol
 from contemplator.hosts.bridge.attachment import Attachment
 from contemplator_events.errors import BadInput
+from contemplator_events.redis.log import Log
 
 VIEWS = ("visible", "memory ID", *views.FORMS)
 
+Explain = Callable[[Log, str, str], str]
+"""Tells the life of an id in a session. It is passed in, since it belongs to the replay."""
 
-def run(attached: Attachment, params: protocol.Command) -> dict[str, Any]:
-    if params.name not in COMMANDS:
+
+def run(attached: Attachment, params: protocol.Command, explain: Explain | None = None) -> dict[str, Any]:
+    commands = COMMANDS | {"settings": partial(branch_settings.command, host_models=params.models)}
+    if explain:
+        commands["why"] = partial(_why, explain)
+    if params.name not in commands:
         raise BadInput(f"there is no command {params.name[:60]!r}")
-    answer = COMMANDS[params.name](attached, params.text.strip())
+    answer = commands[params.name](attached, params.text.strip())
     return answer | {"text": printable(answer["text"])}
 
 
@@ -32,7 +41,11 @@ def _status(attached: Attachment, _: str) -> dict[str, Any]:
             else "only when Pi asks"
         )
         context = f"{visible:,} active memories are in the agent's context; compaction {at}"
-    return {"text": f"{status.as_text(attached.live.session.status())}\n{'Context':<14}{context}"}
+        if seen and not attached.offers.is_ours(seen):
+            context = f"the agent has a summary that is not ours; compaction {at}"
+    rows = spending.totals(attached.live) | {"Context": context}
+    lines = [status.as_text(attached.live.session.status()), *(f"{name:<14}{rows[name]}" for name in rows)]
+    return {"text": "\n".join(lines)}
 
 
 def _view(attached: Attachment, text: str) -> dict[str, Any]:
@@ -41,18 +54,28 @@ def _view(attached: Attachment, text: str) -> dict[str, Any]:
     with attached.live.reading() as (ledger, branch, settings):
         match text.split():
             case ["visible"] if attached.last_compaction:
-                shown = attached.last_compaction.summary
+                shown, has_content = attached.last_compaction.summary, True
+                if not attached.offers.is_ours(shown):
+                    return {"text": f"The last compaction did not use our memory. The agent got:\n\n{shown}"}
             case ["visible"]:
                 return {
                     "text": "Nothing has been compacted, so the agent still sees the conversation itself."
                 }
             case []:
                 shown = render.render(ledger, branch.leaf, settings.cap).text
+                has_content = bool(branch.pool.lines)
             case [form] if form in views.FORMS:
-                shown = views.view(ledger, form)[1]
+                rows, shown = views.view(ledger, form)
+                has_content = bool(rows)
             case _:
                 raise BadInput(f"there is no view {text[:60]!r}: choose from {', '.join(VIEWS)}")
-    return {"text": shown, "copy": True}
+    return {"text": shown, "copy": has_content}
+
+
+def _why(explain: Explain, attached: Attachment, some_id: str) -> dict[str, Any]:
+    if not some_id:
+        raise BadInput("name a memory, a probe or an entry, by the id that /om:view shows")
+    return {"text": explain(attached.live.connection.log, attached.live.session.id, some_id)}
 
 
 def _reflect(attached: Attachment, focus: str) -> dict[str, Any]:
@@ -73,7 +96,6 @@ def _forget(attached: Attachment, memory_id: str) -> dict[str, Any]:
 COMMANDS: dict[str, Callable[[Attachment, str], dict[str, Any]]] = {
     "status": _status,
     "view": _view,
-    "settings": branch_settings.command,
     "reflect": _reflect,
     "forget": _forget,
     "remember": project_commands.remember,

@@ -33,6 +33,13 @@ class Initialize(Params):
     trusted: bool = False
     subagent: bool = False
     host: Text = ""
+    saved: bool = True
+    interactive: bool = False
+
+    @property
+    def folder(self) -> str:
+        written = self.cwd or self.header.get("cwd")
+        return (clean(written).replace("\0", "") if isinstance(written, str) else "") or "."
 
 
 class Sync(Params):
@@ -40,12 +47,14 @@ class Sync(Params):
     leaf: str | None = None
     window: int | None = None
     moves: int = 0
+    model: Text = ""
 
 
 class Compact(Params):
     reason: Literal["host", "threshold", "agent"]
     first_kept: str | None = None
     focus: Text = ""
+    tentative: bool = False
 
 
 class SummarizeBranch(Params):
@@ -66,6 +75,7 @@ class Prompt(Params):
 class Command(Params):
     name: str
     text: Text = ""
+    models: list[str] = []
 
 
 class Shutdown(Params):

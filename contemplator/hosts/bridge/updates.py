@@ -13,11 +13,21 @@ from contemplator.core.project import promotions
 from contemplator.core.project.ledger import ProjectLedger
 from contemplator.core.settings import SESSION_ROLES, SessionSettings
 from contemplator.core.text.lines import printable
+from contemplator.engine import spending
+from contemplator.engine.claims import claim
 from contemplator.formats.pi import mirror
 from contemplator.hosts.bridge.attachment import Attachment
 from contemplator.hosts.bridge.rpc import Peer
 from contemplator_events.types.conversation import MemoryRetracted
 from contemplator_events.types.records import Event, Role
+
+CLAIM_SECONDS = 60  # by then the call is in the host's file, or else the next to open that file takes it
+FIRST_USE = (
+    "contemplator: background work will use {models}, at your expense. For a cheaper model, set "
+    '"observational-memory": {{"model": "pi:PROVIDER/ID"}} in Pi\'s settings.json, or try one with '
+    "/om:settings model PROVIDER/ID. /om:status shows the spend, and /om:off turns it all off."
+)
+ROUND_SUM = "contemplator: today's background work has reached about ${usd:,}. /om:status has the details."
 
 DOING: dict[Role, str] = {
     "observer": "observing",
@@ -39,6 +49,7 @@ class Updates:
         self._results = self._retractions = self._runs = 0
         self._unsettled: list[Run] = []
         self._has_rules = False
+        self._introduced = False
         self._revision: tuple[ProjectLedger, int] | None = None
 
     def send(self) -> int:
@@ -73,6 +84,8 @@ class Updates:
             state["hasRules"] = False
             if settings.project_memory:
                 self._add_project(state, news)
+            if attached.interactive:
+                self._add_spending(news)
             if state != self._state or any(news.values()):
                 self._state = state
                 self._peer.notify("update", state | news)
@@ -91,6 +104,21 @@ class Updates:
                     lambda run: run.started.position > since, reversed(ledger.work.runs.values())
                 )
                 news["usage"] += self._spend(runs)
+
+    def _add_spending(self, news: dict[str, Any]) -> None:
+        live, notices = self._attached.live, [news.get("notice")]
+        if not self._introduced and self._attached.host_model:
+            self._introduced = True
+            if models := spending.models_at_first_use(live, self._attached.host_model):
+                notices.append(printable(FIRST_USE.format(models=" and ".join(models))))
+        if news["usage"] and (usd := spending.round_sum_passed(live)):
+            notices.append(ROUND_SUM.format(usd=usd))
+        news["notice"] = "\n".join(filter(None, notices))
+
+    def _is_ours_to_report(self, call_id: str) -> bool:
+        """Another host may have the same session open, or be waiting for the same dream."""
+        store = self._attached.live.connection.backend.store
+        return self._is_new(call_id) and claim(store, f"usage:{call_id}", CLAIM_SECONDS)
 
     def _is_new(self, key: str) -> bool:
         stored = self._attached.converter.stored
@@ -113,7 +141,7 @@ class Updates:
     def _spend(self, runs: Iterable[Run]) -> Iterator[dict[str, Any]]:
         for run in runs:
             for call in run.calls:
-                if call.finished and call.usage.tokens and self._is_new(call.started.call):
+                if call.finished and call.usage.tokens and self._is_ours_to_report(call.started.call):
                     provider, _, model = call.started.model.removeprefix("pi:").partition("/")
                     names = {"provider": provider if model else "litellm", "model": model or provider}
                     yield (
