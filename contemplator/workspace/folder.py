@@ -1,6 +1,5 @@
 """Reading and writing under one project's `.pi/`: never outside it, and never over an edit."""
 
-import codecs
 import json
 import os
 import re
@@ -11,6 +10,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from contemplator.core.text.decoding import decode
 from contemplator_events.errors import BadInput
 from contemplator_events.ids import random_id
 
@@ -20,7 +22,6 @@ LOCK_SECONDS = 5
 STATE = "memory/.written"
 
 _STAMP = re.compile(r"^<!-- contemplator:([\w :]*)-->[ \t]*(?:\n|\Z)", re.MULTILINE)
-_ENCODINGS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
 class Changed(Exception):
@@ -65,11 +66,10 @@ class Folder:
                 f"{path} is not a text file of at most {MAX_FILE_BYTES >> 20} MiB, and was left alone"
             )
         data = path.read_bytes()
-        encoding = next((name for mark, name in _ENCODINGS.items() if data.startswith(mark)), "utf-8")
         try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            raise BadInput(f"{path} is not UTF-8, and was left alone") from None
+            text, encoding = decode(data)
+        except ValueError as error:
+            raise BadInput(f"{path} was left alone: {error}") from None
         newline = "\r\n" if "\r\n" in text else "\r" if "\r" in text and "\n" not in text else "\n"
         text = text.replace(newline, "\n")
         if re.search(r"^(<{7}|>{7}) ", text, re.MULTILINE):
@@ -96,17 +96,14 @@ class Folder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps other sessions in this folder out, and keeps `written` from one time to the next."""
-        from contemplator.runtime.locks import Lock
-
+        """Lock the folder against other processes. Load `written`, and save it afterwards."""
         state = self._path(STATE)
         state.mkdir(parents=True, exist_ok=True)
         if not self._path(f"{STATE}/.gitignore").exists():
             (state / ".gitignore").write_text("*\n")
-        lock, record = Lock(self._path(f"{STATE}/lock")), self._path(f"{STATE}/stamps.json")
+        lock, record = FileLock(self._path(f"{STATE}/lock")), self._path(f"{STATE}/stamps.json")
         try:
-            if not lock.acquire(seconds=LOCK_SECONDS):
-                raise BadInput(f"another process has held {lock.path} for {LOCK_SECONDS} seconds")
+            lock.acquire(LOCK_SECONDS)
             with suppress(OSError, ValueError, AttributeError, TypeError):
                 self.written = {
                     name: list(map(str, stamp)) for name, stamp in json.loads(record.read_text()).items()
@@ -115,8 +112,10 @@ class Folder:
             yield
             if self.written != before:
                 record.write_text(json.dumps(self.written))
+        except Timeout:
+            raise BadInput(f"another process has held {lock.lock_file} for {LOCK_SECONDS} seconds") from None
         finally:
-            lock.close()
+            lock.release()
 
     def _path(self, name: str) -> Path:
         path = self._top / name

@@ -78,7 +78,7 @@ def write(ledger: ProjectLedger, folder: Folder, files: list[File]) -> None:
 
 
 def write_skills(ledger: ProjectLedger, folder: Folder) -> None:
-    """A skill that a person wrote, changed or deleted is theirs."""
+    """Write the approved skills to `.pi/skills/`. Leave alone any that a person has edited or deleted."""
     approved = {note.id for note in applied(ledger, "skill")}
     wanted = {
         _name(page): page

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
+from markdown_it import MarkdownIt
+
 from contemplator.core.project import notes
 from contemplator.core.project.ledger import ProjectLedger
 from contemplator.core.project.notes import Note, likeness, wording
@@ -28,6 +30,7 @@ CATEGORIES = {
 }
 LIKE_AN_EDIT = 0.4
 
+_MARKDOWN = MarkdownIt().disable("inline")
 _BULLET = re.compile(r"(\s*(?:[-*+•–]|\d{1,4}[.)])(?:\s+|(?=\[)))(.*)")  # noqa: RUF001
 _CATEGORY = re.compile(r"[*_`]{0,2}\[\s*(\w[\w -]{0,30}?)\s*\](?!\()[*_`]{0,2}:?\s*")
 
@@ -137,16 +140,16 @@ def rewritten(ledger: ProjectLedger, files: list[File]) -> Iterator[tuple[File, 
         placed.update(wording(note.record.text) for note in new)
         end = items[-1].stop if items else len(lines)
         added = [_line(note, "- ", "", note.id in enforcing) for note in new]
-        lines[end:end] = [""] * (bool(new) and not items) + added
+        lines[end:end] = ["", *added] if new and not items else added
         for item in reversed(items):
             note = ledger.active.get(wording(item.text))
             if not note:
                 del lines[item.start : item.stop]
                 continue
-            if _flags(item) != (flags := "p" * note.pinned + "e" * (note.enforced or note.id in enforcing)):
+            if _flags(item) != (flags := _letters(note.pinned, note.enforced or note.id in enforcing)):
                 lines[item.start : item.stop] = [_line(note, item.bullet, item.anchor, note.id in enforcing)]
             stamp.insert(0, note.id + flags)
-        stamp += [note.id + "p" * note.pinned + "e" * (note.enforced or note.id in enforcing) for note in new]
+        stamp += [note.id + _letters(note.pinned, note.enforced or note.id in enforcing) for note in new]
         if stamp or file.stamp or items:
             yield file, "\n".join(lines), stamp
 
@@ -154,16 +157,10 @@ def rewritten(ledger: ProjectLedger, files: list[File]) -> Iterator[tuple[File, 
 def _hidden(lines: list[str]) -> set[int]:
     """The lines of code blocks and comments. One that is never closed hides nothing, or it would hide our lines."""
     hidden: set[int] = set()
-    fence = comment = None
-    for number, line in enumerate(map(str.strip, lines)):
-        if comment is None and line.startswith("```"):
-            hidden.update(range(number if fence is None else fence, number))
-            fence = number if fence is None else None
-        elif fence is None:
-            comment = number if comment is None and line.startswith("<!--") else comment
-            if comment is not None and line.endswith("-->"):
-                hidden.update(range(comment, number + 1))
-                comment = None
+    for token in _MARKDOWN.parse("\n".join(lines).replace("\r", " ")):
+        is_block = token.type == "fence" or token.content.lstrip().startswith("<!--")
+        if is_block and token.map and (token.markup or "-->") in lines[token.map[1] - 1]:
+            hidden.update(range(*token.map))
     return hidden
 
 
@@ -181,13 +178,17 @@ def _stored(item: Item, now: int, old: Note | None, dreamt_elsewhere: bool = Fal
 
 
 def _flags(item: Item) -> str:
-    return "p" * item.pinned + "e" * item.enforced
+    return _letters(item.pinned, item.enforced)
+
+
+def _letters(pinned: bool, enforced: bool) -> str:
+    return ("p" if pinned else "") + ("e" if enforced else "")
 
 
 def _line(note: Note, bullet: str, anchor: str, enforcing: bool) -> str:
-    marks = (
-        ["*(pinned)*"] * note.pinned
-        + ["*(enforced)*"] * (note.enforced or enforcing)
-        + [anchor] * bool(anchor)
-    )
-    return " ".join([f"{bullet}[{note.record.category}] {note.record.text}", *marks])
+    marks = [
+        "*(pinned)*" if note.pinned else "",
+        "*(enforced)*" if note.enforced or enforcing else "",
+        anchor,
+    ]
+    return " ".join([f"{bullet}[{note.record.category}] {note.record.text}", *filter(None, marks)])

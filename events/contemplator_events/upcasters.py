@@ -40,7 +40,13 @@ def _opened_with_host(opened: Fields) -> Fields:
     return opened | {"host": "pi"} if opened.get("file") else opened
 
 
+def _dream_of_the_first_release(dream: Fields) -> Fields:
+    """Version 1 left it to the fold to refuse a note that is like a forgotten one."""
+    return dream | {"first_release": True}
+
+
 UPCASTERS: dict[tuple[str, int], Callable[[Fields], Fields]] = {
+    ("dream_recorded", 1): _dream_of_the_first_release,
     ("entry_recorded", 1): _entry_with_kinds,
     ("session_opened", 1): _opened_with_host,
 }

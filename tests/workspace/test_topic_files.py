@@ -32,7 +32,7 @@ def git(project, *arguments):
     subprocess.run(["git", "-C", project.root, *identity, *arguments], check=True, capture_output=True)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 def test_an_existing_file_is_adopted_as_its_author_meant_and_kept_as_it_is(project, file, encoding, caplog):
     lines = [
         "# Lessons", "", "Some prose.", "* [Lesson] Star *(Pinned)*", "+ [LESSON]  Plus {#abc123}",
@@ -149,7 +149,8 @@ def test_an_edit_between_our_read_and_our_write_is_never_overwritten(project, fi
 
 
 @pytest.mark.parametrize(
-    "content", [b"- [lesson] caf\xe9", b"<<<<<<< ours\n- [lesson] a\n=======\n>>>>>>> theirs\n"]
+    "content",
+    [b"- [lesson] \x81\x8d\x00\xd8\xd8\xff", b"<<<<<<< ours\n- [lesson] a\n=======\n>>>>>>> theirs\n"],
 )
 def test_a_file_that_cannot_be_read_is_left_alone_and_reported(project, file, content, caplog):
     file.write_bytes(content)

@@ -4,14 +4,14 @@ from typing import Any
 
 from contemplator.core.due import Job, job_for
 from contemplator.core.ledger.jobs import Jobs
-from contemplator.core.project.notes import Note, likeness, wording
+from contemplator.core.project import first_release
+from contemplator.core.project.notes import Note, wording
 from contemplator.core.settings import SessionSettings
 from contemplator_events.types import project as ev
 from contemplator_events.types.conversation import SessionConfigured
 from contemplator_events.types.records import Event
 
 CHANGES_TO_CONSOLIDATE = 3
-LIKE_A_FORGOTTEN_NOTE = 0.7
 
 
 class ProjectLedger:
@@ -80,7 +80,7 @@ class ProjectLedger:
                 self.all_pages[page.id] = self.pages[page.kind, page.name] = page
             case ev.NoteForgotten():
                 self._forget(event.id)
-                self.forgotten.update(filter(None, [event.digest]))
+                self.forgotten.update(filter(None, [event.text_hash]))
             case ev.PromotionDecided():
                 self.decisions[event.note, event.destination] = event.status
             case _:
@@ -104,9 +104,8 @@ class ProjectLedger:
             for cited in page.cites
         )
 
-    def was_forgotten(self, text: str) -> bool:
-        gone = (note for note in self.notes.values() if note.state == "forgotten")
-        return any(likeness(text, note.record.text) >= LIKE_A_FORGOTTEN_NOTE for note in gone)
+    def forgotten_texts(self) -> list[str]:
+        return [note.record.text for note in self.notes.values() if note.state == "forgotten"]
 
     def wants_dream(self) -> bool:
         return self.requested > self.dreamt and bool(self.pending)
@@ -134,7 +133,7 @@ class ProjectLedger:
         if record.by == "dreamer":
             # A person may have acted while the dreamer was at work, and their word stands.
             cited = {reference.rpartition("/")[2] for reference in record.evidence}
-            if not self.forgotten.isdisjoint({*record.replaces, *cited}) or self.was_forgotten(record.text):
+            if not self.forgotten.isdisjoint({*record.replaces, *cited}):
                 return
             replaced = [old for old in replaced if not self.is_protected(old)]
         replaced = [old for old in replaced if old.state == "active"]
@@ -183,7 +182,11 @@ class ProjectLedger:
         self.watermarks |= event.watermarks
         self.pending -= {session for session in event.examined if self.offered[session] <= event.position}
         for record in event.notes:
-            self._store(record)
+            gone = self.forgotten_texts()
+            if event.first_release and first_release.refused(record.text, gone):
+                continue
+            if wording(record.text) not in map(wording, gone):
+                self._store(record)
         for more in event.reinforced:
             self._reinforce(self.notes[more.note], more.at, more.evidence, more.origins)
 

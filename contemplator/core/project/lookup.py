@@ -27,8 +27,8 @@ class Note(Memory):
     enforced: bool = False
 
     def __str__(self) -> str:
-        marks = [self.basis, *["pinned"] * self.pinned, *["enforced"] * self.enforced]
-        marks += [self.state] * (self.state != "active")
+        shown = {"pinned": self.pinned, "enforced": self.enforced, self.state: self.state != "active"}
+        marks = [self.basis, *(mark for mark, applies in shown.items() if applies)]
         return f"[{self.id}] {self.category or self.kind} ({', '.join(marks)}): {self.text}"
 
 

@@ -48,7 +48,9 @@ def section(ledger: ProjectLedger, undistilled: Iterable[Piece], trusted: bool, 
         if note.record.by != "dreamer" or ledger.is_protected(note) or note.score(now) >= FADED
     ]
     notes.sort(key=lambda note: (note.id in rules, ledger.is_protected(note), note.score(now)), reverse=True)
-    lines = (note.line() + " (a project rule)" * (note.id in rules) for note in notes[:MAX_NOTES])
+    lines = (
+        f"{note.line()} (a project rule)" if note.id in rules else note.line() for note in notes[:MAX_NOTES]
+    )
     words = (f"[{piece.line.id}] (user): {piece.line.memory.text}" for piece in undistilled)
     doctrine = ledger.pages.get(("doctrine", "doctrine"))
     parts = {

@@ -87,10 +87,13 @@ class DreamRecorded(Event):
     """A pass over the offers up to `position`.
 
     `watermarks` are the log positions up to which sessions have been read. `examined` lists those that
-    have nothing more for now, trivial ones included.
+    have nothing more for now, trivial ones included. `first_release` marks one that was stored as version 1,
+    whose notes had not yet been compared with the forgotten ones.
     """
 
     type: Literal["dream_recorded"] = "dream_recorded"
+    v: Literal[2] = 2  # type: ignore[assignment]
+    first_release: bool = False
     run: str = ""
     at: int
     position: int
@@ -140,6 +143,10 @@ class NoteForgotten(Event):
     type: Literal["note_forgotten"] = "note_forgotten"
     id: str
     digest: str = ""
+
+    @property
+    def text_hash(self) -> str:
+        return self.digest
 
 
 class PromotionDecided(Event):

@@ -26,6 +26,7 @@ MAX_KNOWN_TOKENS = 3000
 MAX_REMOVED_TOKENS = 400
 MAX_LINE_TOKENS = 300
 MAX_NOTES = 100
+LIKE_A_FORGOTTEN_NOTE = 0.7  # the share of their words in common
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class Dreamer(Agent):
             "\n\n".join("\n".join([f"{title}:", *lines]) for title, lines in sections.items() if lines)
         ]
         self.closing = [f"New observations:\n{observed}"]
+        self._forgotten = ledger.forgotten_texts()
         self._notes: list[NoteRecord] = []
         self._reinforced: list[Reinforcement] = []
 
@@ -184,6 +186,8 @@ class Dreamer(Agent):
             raise Refused(
                 "it would rewrite a protected note, or a note of the user's without the user's word"
             )
+        if any(notes.likeness(text, gone) >= LIKE_A_FORGOTTEN_NOTE for gone in self._forgotten):
+            return
         trigger = _trigger(candidate.trigger) if candidate.trigger and basis == "user" else None
         fields: dict[str, Any] = _evidence(pieces) | {
             "replaces": tuple(note.id for note in targets),
