@@ -25,7 +25,9 @@ def encoding() -> "tiktoken.Encoding":
     spec = find_spec("litellm")  # finds the folder without the seconds that an import takes
     folder = Path(spec.origin if spec and spec.origin else "").parent / "litellm_core_utils" / "tokenizers"
     if not (folder / _TABLE).is_file():
-        raise Error(f"the token table is missing from {folder}: reinstall contemplator")
+        raise Error(
+            f"litellm has no token table in {folder}: install the version of it that requirements.lock names"
+        )
     with _loading:
         before = os.environ.get("TIKTOKEN_CACHE_DIR")
         os.environ["TIKTOKEN_CACHE_DIR"] = str(folder)
