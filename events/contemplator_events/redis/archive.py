@@ -5,16 +5,15 @@ back, until a longer one replaces it, so that a Redis which loses its last secon
 """
 
 import hashlib
-import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from contemplator_events import exports
-from contemplator_events.errors import ArchiveMissing, Unavailable
-from contemplator_events.ids import fingerprint, random_id
+from contemplator_events import exports, files
+from contemplator_events.errors import ArchiveMissing, StreamRebuilt, Unavailable
+from contemplator_events.ids import fingerprint
 from contemplator_events.redis import drafts
 from contemplator_events.redis.schedule import Schedule
 from contemplator_events.redis.store import Store
@@ -73,14 +72,13 @@ class Archive:
             return False
         data = b"".join(exports.lines(stream, events, keys=sorted(key.decode() for key in keys)))
         path = self.path(stream, epoch, len(events))
-        unfinished = path.with_suffix(f".{random_id()}")
         try:
-            self._write(unfinished, data)
-            # Keys that were read after an append would make a file that differs from its namesake.
-            if self.store.run(lambda client: client.xlen(self.store.key("stream", stream))) != len(events):
-                return False
-            unfinished.replace(path)
-            _sync(self.folder)
+            self._create_folder()
+            with files.replacing(path) as file:
+                file.write(data)
+                # Keys that were read after an append would make a file that differs from its namesake.
+                if self.store.run(lambda c: c.xlen(self.store.key("stream", stream))) != len(events):
+                    raise StreamRebuilt(f"{stream} changed while it was being archived")
             if not self.store.script("archive", stream, epoch, len(events), hashlib.sha256(data).hexdigest()):
                 if not (filed := self.filed(stream)) or path != self.path(stream, filed.epoch, filed.length):
                     path.unlink(missing_ok=True)
@@ -88,13 +86,12 @@ class Archive:
             for older in self.files(stream, epoch):
                 if int(older.stem.rpartition("-")[2]) < len(events):
                     older.unlink(missing_ok=True)
+        except StreamRebuilt:
+            return False
         except Unavailable:
             raise
         except OSError as error:
             raise Unavailable(f"cannot write to the archive folder {self.folder}: {error}") from None
-        finally:
-            if unfinished.exists():
-                unfinished.unlink()
         return True
 
     def load(self, stream: str, filed: ArchiveFile) -> exports.Exported:
@@ -137,18 +134,8 @@ class Archive:
             time.sleep(0.2)
         return True
 
-    def _write(self, path: Path, data: bytes) -> None:
+    def _create_folder(self) -> None:
         # The folder above decides who may read: on several machines, that is more than one user.
         self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder.mkdir(exist_ok=True)
-        _sync(self.folder.parent)
-        path.write_bytes(data)
-        _sync(path)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        files.flush_folder(self.folder.parent)
