@@ -1,20 +1,25 @@
 """A client's appends to one session."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 
 from contemplator import clock
-from contemplator.core.intake.entries import Classifies, Entry, Item, record
+from contemplator.core.intake import doubts
+from contemplator.core.intake.entries import Classifies, Entry, HostEntry, Item, record
 from contemplator.core.intake.signals import Watcher
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.settings import SessionSettings
 from contemplator.storage.backend import Backend
 from contemplator.storage.projector import Projector
 from contemplator_events.errors import BadInput, NotFound, StreamRebuilt
+from contemplator_events.redis.log import Appended
 from contemplator_events.types.conversation import EntryRecorded, LeafMoved, SessionConfigured, SessionOpened
 from contemplator_events.types.records import Event
 
 BATCH_TOKENS = 500_000  # one append blocks Redis, so a long history goes in several
+
+logger = logging.getLogger("contemplator")
 
 
 class Leaf(Enum):
@@ -66,11 +71,11 @@ class Writer:
                 # One round trip, if the ledger as last read knows every parent.
                 try:
                     if events := self._events(ledger, items, leaf, opened):
-                        return self._append(ledger, events, atomic)
+                        return self._append(ledger, items, events, atomic)
                 except (BadInput, StreamRebuilt):
                     pass
         with self._projector.read() as ledger:
-            return self._append(ledger, self._events(ledger, items, leaf, opened), atomic)
+            return self._append(ledger, items, self._events(ledger, items, leaf, opened), atomic)
 
     def append_raw(self, *events: Event) -> int:
         """Append events that change neither the session's settings nor its workers. Returns how many were new.
@@ -105,10 +110,14 @@ class Writer:
             events.append(LeafMoved(leaf=leaf))
         return events
 
-    def _append(self, ledger: Ledger, events: list[Event], atomic: bool) -> int:
+    def _append(self, ledger: Ledger, items: Sequence[Item], events: list[Event], atomic: bool) -> int:
         backend, projector = self._backend, self._projector
+        given = (item for item in items if isinstance(item, Entry) and not isinstance(item, HostEntry))
+        warnings = list(doubts.about(given, ledger.nodes, ledger.leaf is not None))
         batches = [events] if atomic else list(_batches(events))
+        new_entries = 0
         for batch in filter(None, batches):
+            expected = ledger.position
             # Only the last batch wakes the workers: imported memory may follow the entries that it covers.
             outcome = backend.log.append(
                 projector.stream,
@@ -118,10 +127,23 @@ class Writer:
                 mark=batch is batches[-1],
             )
             projector.appended(batch, outcome)
+            ids = [event.id for event in batch if isinstance(event, EntryRecorded)]
+            is_level = outcome.length - outcome.written == expected
+            new_entries += len(ids) if is_level else self._after_others(ids, outcome)
+        for warning in warnings:
+            logger.warning("%s: %s", projector.stream, warning)
         branch = ledger.current()
         if backend.settings.uses_models or branch.overrides or branch.opinion.unhandled_signals:
             backend.ensure_workers()
-        return sum(isinstance(event, EntryRecorded) for event in events)
+        return new_entries
+
+    def _after_others(self, ids: list[str], outcome: Appended) -> int:
+        """Others had appended since our last read. Put our settings back, and count the entries that were ours."""
+        with self._projector.read() as ledger:
+            if ledger.configured != self._stored_settings:
+                self.append_raw(SessionConfigured(values=self._stored_settings))
+            before = outcome.length - outcome.written
+            return sum(1 for name in ids if name in ledger.nodes and ledger.nodes[name].position > before)
 
 
 def _entries(items: Sequence[Item]) -> list[Entry | EntryRecorded]:

@@ -1,8 +1,15 @@
 import json
+import secrets
 
 import pytest
 
 from contemplator import BadInput
+from contemplator.core.intake import memories
+from contemplator.formats import known
+from contemplator.formats.pi import mirror
+from contemplator.operations import transfer
+from contemplator_events.types.results import ObservationsRecorded
+from tests.support.processes import command
 from tests.support.sessions import pi_custom, pi_facts, pi_file, pi_message, pi_text
 
 
@@ -183,3 +190,53 @@ def test_real_files_of_the_original_keep_every_memory(client, data, name):
     ids |= {record["result"]["id"] for record in records if "result" in record}
     assert ids
     assert ids <= {memory.id for memory in client.ingest(file).memories()}
+
+
+def test_a_misspelt_role_gets_a_warning(client, file, caplog):
+    pi_file(file, [pi_message("a", None, "user", "kept"), pi_message("b", "a", "asistant", "lost")])
+    client.ingest(file)
+    assert "unknown role were skipped (1): 'asistant'" in caplog.text
+
+
+@pytest.mark.parametrize(("encoding", "read_as"), [("utf-16", "café"), ("cp1252", "caf\ufffd")])
+def test_every_command_reads_an_encoding_alike(client, env, redis_server, file, encoding, read_as):
+    text = pi_text([pi_message("a", None, "user", "The XXXX opens.")])
+    file.write_text(text)
+    log = client._connection.log
+    export = b"".join(transfer.export(log, [f"session:{client.ingest(file).id}"])).decode()
+    for name, content in {"ingest": text, "replay": export, "import": export}.items():
+        file.write_bytes(content.replace("XXXX", "café").encode(encoding))
+        own = env | {
+            "CONTEMPLATOR_REDIS_URL": redis_server.url,
+            "CONTEMPLATOR_KEY_PREFIX": secrets.token_hex(4),
+        }
+        done = command(name, file, env=own)
+        assert done.stderr.count(f"warning: {file}: bytes that are not Unicode") == (encoding == "cp1252")
+        assert read_as in (command("view", "s1", env=own) if name == "import" else done).stdout
+
+
+def test_a_replacement_character_of_the_file_itself_gets_no_warning(client, file, caplog):
+    file.write_text(pi_text(pi_facts(1)).replace("FACT", "\ufffd"), "utf-8")
+    assert "\ufffd_000" in client.ingest(file).render()
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("name", ["ingest", "import", "replay", "redact"])
+def test_four_gigabytes_are_refused_with_the_limit(env, file, name):
+    with file.open("w+b") as sparse:
+        sparse.truncate(4 << 30)
+        done = command(name, "-" if name == "redact" else file, env=env, stdin=sparse, check=False)
+    assert (done.returncode, "than the limit of" in done.stderr) == (1, True)
+
+
+def test_a_mirrored_event_keeps_its_key_when_cleaning_finds_more_than_its_writer_did(client, file):
+    said = pi_message("a", None, "user", "Note the password.")
+    session = client.ingest(pi_file(file, [said]))
+    found = memories.record("observation", "It is DB_PASS=notreal42 now.", 0, sources=("a",))
+    event = ObservationsRecorded(anchor="a", covers=("a",), observations=[found])
+    session._stream.publish([event])
+    pi_file(file, [said, pi_custom("b", "a", mirror.CUSTOM_TYPE, mirror.write(event))])
+    cleaned = known.read(file, pytest.fail).items[-1]
+    assert (cleaned.observations[0].text, cleaned.key()) == ("It is DB_PASS=[redacted] now.", event.key())
+    with client.ingest(file)._stream.read() as ledger:
+        assert len(ledger.results) == 1

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from contemplator.core.ledger.tree import Node, find_call, joined
 from contemplator.core.text import tokens
@@ -17,9 +17,19 @@ from contemplator_events.types.conversation import EntryRecorded
 from contemplator_events.types.records import CallKind, Event, RecordedCall, SaidBy, Speaker, ToolCall
 
 MAX_ENTRY_CHARACTERS = 64_000_000
+# A year inside each end of the calendar, so that any stored time can be shown and counted from.
+_EARLIEST, _LATEST = to_milliseconds(datetime(2, 1, 1)), to_milliseconds(datetime(9999, 1, 1))
 _WITHOUT_TEXT = {"id": "", "arguments": {}, "command_at": "", "edits_at": ()}
 _PICTURE = re.compile(r";base64,([A-Za-z0-9+/=]+)")
 _ID = re.compile(r"[^\s\[\],]{1,200}")
+
+
+class BadEntry(ValidationError, BadInput):
+    """A wrong field of an `Entry`. Programs catch it as either of its bases."""
+
+    def __str__(self) -> str:
+        causes = (f"{'.'.join(map(str, error['loc']))}: {error['msg']}" for error in self.errors())
+        return f"{self.title} is wrong: {'; '.join(causes)}"
 
 
 class Entry(BaseModel):
@@ -42,6 +52,15 @@ class Entry(BaseModel):
     tool: str = ""
     is_error: bool = False
     own: bool = False
+
+    if not TYPE_CHECKING:  # which would take this for the fields' signature
+
+        def __init__(self, /, **data: Any) -> None:
+            try:
+                super().__init__(**data)
+            except ValidationError as error:
+                title = f"entry {str(data.get('id', ''))[:60]!r}"
+                raise BadEntry.from_exception_data(title, error.errors()) from None
 
     @field_validator("role", mode="before")
     @classmethod
@@ -76,6 +95,11 @@ def check_id(kind: str, some_id: str) -> None:
             f"{some_id[:60]!r} cannot be {kind} id: use 1 to 200 printable characters "
             "with no spaces, commas or square brackets"
         )
+
+
+def stored_time(time: datetime) -> int:
+    """In milliseconds since 1970."""
+    return min(max(to_milliseconds(time), _EARLIEST), _LATEST)
 
 
 def record(
@@ -136,7 +160,7 @@ def _record(entry: Entry, parent: Node | None, now: int, classifier: Classifies)
         tool=clean(entry.tool),
         is_error=entry.is_error,
         own=entry.own or kind == "own" or only_looks_up,
-        at=to_milliseconds(entry.time) if entry.time else now,
+        at=stored_time(entry.time) if entry.time else now,
         tokens=tokens.estimate(text),
         digest=fingerprint("digest", entry.id, text),
         **more,

@@ -14,6 +14,10 @@ from contemplator_events.ids import fingerprint
 
 MAX_HEADER_CHARACTERS = 1 << 20
 NEWEST_VERSION = 3
+ROLES = (
+    "user", "assistant", "toolResult", "bashExecution", "custom", "hookMessage", "branchSummary",
+    "compactionSummary", "system",
+)  # fmt: skip
 
 Raw = dict[str, Any]
 
@@ -27,11 +31,11 @@ class PiFile:
 
 
 def read_header(path: Path) -> Raw:
-    return _header(path, next(_lines(path), (0, ""))[1])
+    return _header(path, next(_lines(path, lambda _: None), (0, ""))[1])
 
 
 def read(path: Path, warn: Warn) -> PiFile:
-    lines = _lines(path)
+    lines = _lines(path, warn)
     header = _header(path, next(lines, (0, ""))[1])
     entries: list[Raw] = []
     damaged: list[int] = []
@@ -47,6 +51,7 @@ def read(path: Path, warn: Warn) -> PiFile:
     if header.get("version", 1) == 1:
         _chain(entries)
     ordered = _parents_first(path, entries, warn)
+    _check_roles(path, entries, warn)
     if damaged == [number]:
         warn(f"{path}: skipped the last line ({number}), which is torn")
     elif damaged:
@@ -56,10 +61,10 @@ def read(path: Path, warn: Warn) -> PiFile:
     return PiFile(header, ordered, entries[-1]["id"] if entries else None)
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
+def _lines(path: Path, warn: Warn) -> Iterator[tuple[int, str]]:
     try:
         with path.open("rb") as file:
-            numbered = enumerate(jsonl.lines(file, str(path), MAX_HEADER_CHARACTERS), 1)
+            numbered = enumerate(jsonl.lines(file, str(path), warn, MAX_HEADER_CHARACTERS), 1)
             yield from ((number, line) for number, line in numbered if line.strip())
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
@@ -85,6 +90,14 @@ def _header(path: Path, line: str) -> Raw:
         )
     check_id("a session", header["id"])
     return header
+
+
+def _check_roles(path: Path, entries: list[Raw], warn: Warn) -> None:
+    messages = (raw.get("message") for raw in entries if raw.get("type") == "message")
+    roles = (message.get("role") if isinstance(message, dict) else None for message in messages)
+    if unknown := [ascii(role)[:30] for role in roles if role not in ROLES]:
+        names = ", ".join(list(dict.fromkeys(unknown))[:5])
+        warn(f"{path}: messages with an unknown role were skipped ({len(unknown)}): {names}")
 
 
 def _chain(entries: list[Raw]) -> None:
