@@ -8,20 +8,23 @@ import signal
 import sys
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from contemplator import config
-from contemplator.core.settings import Settings
 from contemplator.operations import archiving
 from contemplator.runtime.embedded import end
 from contemplator.runtime.home import Home
+from contemplator.runtime.locks import Lock
+from contemplator.runtime.server import answers
 from contemplator.storage.backend import Backend
 from contemplator_events.errors import Error
 from contemplator_events.redis.store import Store
 
 
-def archive(home: Home, settings: Settings) -> None:
+def archive(home: Home) -> None:
+    settings = config.read({})[0]
+    while not answers(home):
+        time.sleep(0.2)
     store = Store.open(home.url, settings.key_prefix)
     log = Backend(settings, store).log
     while settings.archive_after_days:
@@ -33,20 +36,19 @@ def archive(home: Home, settings: Settings) -> None:
         time.sleep(archiving.pause(settings.archive_after_days))
 
 
-def keep(home: Home, idle_seconds: float, own_lock: int) -> None:
-    clients, server = home.lock("clients"), home.lock("server")
+def keep(idle_seconds: float, own: Lock, clients: Lock, server: Lock) -> None:
     # Holding the clients' lock keeps new ones waiting until the server is gone and they can start another.
-    while clients.is_intact() and not clients.acquire_if_idle(idle_seconds):
+    while clients.is_intact() and server.is_intact() and not clients.acquire_if_idle(idle_seconds):
         time.sleep(min(1.0, idle_seconds / 4))
     if (pid := server.holder()) and server.is_intact():
         end(server, pid)
     elif pid:
         os.kill(pid, signal.SIGKILL)  # an orderly exit would unlink the socket, which may be its successor's
-    os.close(own_lock)  # before the clients' lock, so that a waiting client can start the next keeper
+    own.close()  # before the clients' lock, so that a waiting client can start the next keeper
 
 
 if __name__ == "__main__":
     folder = Home(Path(sys.argv[1]))
-    threading.Thread(target=archive, args=(folder, config.read({})[0]), daemon=True).start()
-    with suppress(FileNotFoundError):
-        keep(folder, float(sys.argv[2]), int(sys.argv[3]))
+    threading.Thread(target=archive, args=(folder,), daemon=True).start()
+    inherited = zip(("keeper", "clients", "server"), map(int, sys.argv[3:]), strict=True)
+    keep(float(sys.argv[2]), *(Lock(folder.run / f"{name}.lock", number) for name, number in inherited))

@@ -68,6 +68,11 @@ def drop_embeddings(home: Path) -> list[str]:
     return []
 
 
+def damaged_copies(home: Path) -> list[Path]:
+    """The copies of the append-only file that were kept when it was mended."""
+    return list(home.glob("redis/damaged/*"))
+
+
 def out_of_reach(log: Log, stream: str) -> list[str]:
     advice = f"{stream} has a file in an archive that this machine cannot see: repeat this on one that can"
     return [advice] if log.archive.is_out_of_reach(stream) else []
@@ -104,7 +109,7 @@ def _clear_files(backend: Backend, needles: set[bytes], report: Redaction) -> No
         for stream in backend.log.names()
         if (filed := archive.filed(stream)) and filed.archived
     }
-    stale = {*archive.folder.glob("*"), *(home / "redis").glob("**/temp-*")} - current
+    stale = {*archive.folder.glob("*"), *(home / "redis").glob("**/temp-*"), *damaged_copies(home)} - current
     logs = set((home / "logs").glob("*"))
     for path in _holding(stale | logs, needles):
         with suppress(OSError):  # the search below reports it

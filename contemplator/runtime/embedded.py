@@ -1,6 +1,7 @@
 """A client's hold on the embedded runtime: it starts whatever is not running."""
 
 import json
+import logging
 import os
 import re
 import signal
@@ -8,13 +9,13 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from contemplator import config
 from contemplator.core.settings import Settings
-from contemplator.runtime import server
+from contemplator.runtime import damage, server
 from contemplator.runtime.home import Home, rotate
 from contemplator.runtime.locks import Lock
 from contemplator.version import VERSION
@@ -24,6 +25,8 @@ from contemplator_events.ids import fingerprint
 START_SECONDS = 120  # a large file takes a while to load
 STOP_SECONDS = 10
 CHECK_SECONDS = 1
+
+logger = logging.getLogger("contemplator")
 
 _PROVIDER_VARIABLE = re.compile(
     r"API|_KEY|TOKEN|SECRET|CREDENTIALS|BASE_URL|ENDPOINT|PROXY"
@@ -50,19 +53,37 @@ class Runtime:
         with self._guard, self._disk_errors():
             self.home.create()
             self._hold("clients")
-            keeper = [sys.executable, "-P", "-m", "contemplator.operations.keeper", str(self.home.path)]
-            idle = str(self.settings.idle_seconds)
+            self._start_keeper()  # first, so that no server is without one, whenever this process ends
             deadline, started = time.monotonic() + START_SECONDS, None
             while not server.answers(self.home):
+                if not self._holds["clients"].is_intact():
+                    raise Unavailable(f"the data folder {self.home.path} was deleted as the runtime started")
                 if started and started.returncode is not None:
                     raise Unavailable(f"the embedded Redis did not start: {server.last_words(self.home)}")
                 if time.monotonic() > deadline:
                     raise Unavailable(f"the embedded Redis does not answer: see {self.home.server_log}")
-                started = started or self._start(
-                    "server", lambda _: server.command(self.home), self.home.server_log
-                )
+                started = started or self._start("server", self._prepare_server, self.home.server_log)
                 time.sleep(0.01)
-            self._start("keeper", lambda lock: [*keeper, idle, str(lock.descriptor)], self.home.server_log)
+            self._start_keeper()  # the first may have been stopped with an earlier server
+
+    def _prepare_server(self, _: Lock) -> list[str]:
+        if mended := damage.mend_tail(self.home):
+            logger.warning(mended)
+        return server.command(self.home)
+
+    def _start_keeper(self) -> None:
+        """It is handed open the locks that it watches, since their files may be gone before it has started."""
+        watched = [self.home.lock("clients"), self.home.lock("server")]
+
+        def command(own: Lock) -> list[str]:
+            arguments = [
+                self.home.path,
+                self.settings.idle_seconds,
+                *(lock.descriptor for lock in (own, *watched)),
+            ]
+            return [sys.executable, "-P", "-m", "contemplator.operations.keeper", *map(str, arguments)]
+
+        self._start("keeper", command, self.home.server_log, watched)
 
     def ensure_workers(self) -> None:
         if time.monotonic() - self._workers_checked < CHECK_SECONDS:
@@ -94,7 +115,7 @@ class Runtime:
             self._holds[name] = lock
 
     def _start(
-        self, name: str, command: Callable[[Lock], list[str]], log: Path
+        self, name: str, command: Callable[[Lock], list[str]], log: Path, watched: Sequence[Lock] = ()
     ) -> "subprocess.Popen[bytes] | None":
         lock = self.home.lock(name)
         try:
@@ -110,7 +131,7 @@ class Runtime:
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
-                    pass_fds=[lock.descriptor],
+                    pass_fds=[passed.descriptor for passed in (lock, *watched)],
                     start_new_session=True,
                     umask=0o077,
                 )

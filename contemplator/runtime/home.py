@@ -18,6 +18,7 @@ class Home:
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
         self.data = self.path / "redis"
+        self.damaged = self.data / "damaged"
         self.run = self.path / "run"
         self.server_log = self.path / "logs" / "redis.log"
         self.workers_log = self.path / "logs" / "workers.log"

@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 CONNECT_SECONDS = 5
 REPLY_SECONDS = 30
+OLDEST_VERSION = (6, 2)
 
 
 @cache
@@ -75,7 +76,12 @@ class Store:
                 raise
             except redis.ConnectionError:
                 self.revive()
-                return command(self.redis)
+            except redis.ResponseError as error:
+                if not isinstance(error, redis.ReadOnlyError) and "READONLY" not in str(error):
+                    raise
+                # After a failover the address leads to the new primary, but open connections do not.
+                self.redis.connection_pool.disconnect(inuse_connections=False)
+            return command(self.redis)
         except redis.AuthenticationError:
             raise Unavailable(f"{self.address} refused the user name or password") from None
         except (redis.ConnectionError, redis.TimeoutError) as error:
@@ -94,6 +100,9 @@ class Store:
         hello = dict(zip(reply[::2], reply[1::2], strict=True))
         if hello.get(b"mode") == b"cluster":
             raise Unavailable(f"{self.address} is a Redis Cluster, which is not supported: use one server")
+        version = hello[b"version"].decode()
+        if tuple(map(int, version.split(".")[:2])) < OLDEST_VERSION:
+            raise Unavailable(f"{self.address} has version {version}: use Redis 6.2 or newer, or Valkey")
 
     def close(self) -> None:
         self.redis.close()
