@@ -43,10 +43,14 @@ services:
       dockerfile: workers/Dockerfile
     # The port is open to the project's own network, for Prometheus, and is not published.
     command: [worker, --host, 0.0.0.0, --port, "9464"]
+    # Any provider's keys, and any setting, can go in .env.
+    env_file:
+      - path: .env
+        required: false
     environment:
       CONTEMPLATOR_REDIS_URL: redis://:${REDIS_PASSWORD:?}@redis:6379
       CONTEMPLATOR_ARCHIVE_DIR: /archive
-      # These are passed on where they are set.
+      # These are also passed on from the shell, where they are set.
       CONTEMPLATOR_KEY_PREFIX:
       CONTEMPLATOR_DAILY_TOKEN_BUDGET:
       CONTEMPLATOR_MAX_CONCURRENT_CALLS:

@@ -2,14 +2,15 @@
 
 import gc
 import io
+import logging
 import os
 import sys
 
 import typer
 
-from contemplator.cli import host, operate, project, read, replay, write
+from contemplator.cli import host, operate, project, read, replay, uninstall, write
 from contemplator.cli.terminal import inform
-from contemplator.core.text.lines import one_line
+from contemplator.core.text.lines import one_line, printable
 from contemplator.version import VERSION
 from contemplator_events.errors import Error
 
@@ -30,16 +31,25 @@ def _root(
 
 
 for _command in (
-    command for group in (write, read, project, replay, operate, host) for command in group.COMMANDS
+    command
+    for group in (write, read, project, replay, operate, uninstall, host)
+    for command in group.COMMANDS
 ):
     # A query may start with a dash.
     app.command(context_settings={"ignore_unknown_options": _command is read.search})(_command)
+
+
+class _AsWarning(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(f"warning: {super().format(record)}")
 
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")  # the same bytes in every locale
+    if logging.lastResort:  # it prints the library's warnings, where nothing else takes them
+        logging.lastResort.setFormatter(_AsWarning())
     try:
         code = app(prog_name="contemplator", standalone_mode=False)
         sys.stdout.flush()

@@ -1,6 +1,6 @@
 """The commands that move, archive, erase and delete whole streams."""
 
-import os
+import json
 import sys
 from getpass import getpass
 from pathlib import Path
@@ -11,7 +11,6 @@ import typer
 from contemplator.cli.terminal import (
     AsJson,
     Commands,
-    SessionName,
     connect,
     find,
     inform,
@@ -23,7 +22,7 @@ from contemplator.core.text.lines import plural, shorten
 from contemplator.engine.connection import Connection
 from contemplator_events import exports, jsonl
 from contemplator_events.errors import BadInput, NotFound
-from contemplator_events.ids import random_id
+from contemplator_events.files import replacing
 
 StreamNames = Annotated[
     list[str] | None,
@@ -59,21 +58,14 @@ def export(
         if not output:
             sys.stdout.buffer.writelines(lines)
             return
-        # A failure must not leave half an export, nor destroy an earlier one. A device is written directly.
-        target = output.resolve() if output.is_file() or not output.exists() else None
-        draft = target.with_name(f".{target.name}.{random_id()}") if target else output
+        is_device = output.exists() and not output.is_file()
         try:
-            with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            with output.open("wb") if is_device else replacing(output.resolve(), 0o600) as file:
                 file.writelines(lines)
-            if target:
-                draft.replace(target)
         except OSError as error:
             if not error.strerror:
                 raise
             raise BadInput(f"cannot write {output}: {error.strerror}") from None
-        finally:
-            if target and draft.exists():
-                draft.unlink()
     inform(f"Exported {plural(len(streams), 'stream')} to {output}.")
 
 
@@ -89,7 +81,7 @@ def import_(
         try:
             with sys.stdin.buffer if name == "-" else open(name, "rb") as file:
                 source = "stdin" if name == "-" else name
-                found = list(exports.parse(map(str.encode, jsonl.lines(file, source)), source))
+                found = list(exports.parse(map(str.encode, jsonl.lines(file, source, warn)), source))
         except OSError as error:
             raise BadInput(f"cannot read {name}: {error.strerror}") from None
         if not found:
@@ -146,7 +138,7 @@ def redact(
     elif sys.stdin.isatty():
         text = getpass("Text to erase (hidden, one line): ")
     else:
-        text = sys.stdin.buffer.read().decode(errors="surrogateescape")
+        text = _text_from_stdin()
     with connect() as connection:
         report = redaction.redact(connection.backend, text or "", dry_run=dry_run)
     verb = "Would erase" if dry_run else "Erased"
@@ -158,28 +150,96 @@ def redact(
     _conclude(report if as_json else "\n".join(lines), report.remaining)
 
 
+def _text_from_stdin() -> str:
+    from contemplator.operations.variants import MAX_CHARACTERS
+
+    max_bytes = 4 * MAX_CHARACTERS
+    if len(data := sys.stdin.buffer.read(max_bytes + 1)) > max_bytes:
+        raise BadInput(f"the text to redact is longer than the limit of {MAX_CHARACTERS:,} characters")
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        raise BadInput("the text to redact is not Unicode: save it as UTF-8") from None
+
+
 def delete(
-    session: SessionName,
+    session: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="SESSION",
+            help="An id, a unique prefix, or `last`. With --project: a folder, or `project:ID`.",
+            show_default=False,
+        ),
+    ] = None,
     keep_forks: Annotated[bool, typer.Option("--keep-forks", help="Leave what its forks copied.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     as_json: AsJson = False,
+    project: Annotated[
+        bool, typer.Option("--project", help="A project and its sessions: by default this folder's.")
+    ] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Every session and project.")] = False,
 ) -> None:
-    """Delete a session for good, with what its forks and projects took from it."""
+    """Delete a session for good, with what its forks and projects took from it; or a project; or everything."""
+    if everything == (project or session is not None):
+        raise typer.BadParameter("name a SESSION, or else give --project or --all")
+    with connect() as connection:
+        if session is not None and not project:
+            _delete_session(connection, session, keep_forks, yes, as_json)
+        else:
+            _delete_projects(connection, None if everything else session or ".", keep_forks, yes, as_json)
+
+
+def _delete_session(connection: Connection, session: str, keep_forks: bool, yes: bool, as_json: bool) -> None:
     from contemplator.operations import deletion
 
-    with connect() as connection:
-        log = connection.log
-        name = session if log.is_deleted(f"session:{session}") else find(connection, session).id
-        if not yes:
-            if not sys.stdin.isatty():
-                raise BadInput(f"deleting session {name} cannot be undone: add --yes to go ahead")
-            forks = "" if keep_forks else shorten(", ".join(deletion.forks(log, name)), 400)
-            also = f", and erase what its forks copied ({forks})" if forks else ""
-            typer.confirm(f"Delete session {name} for good{also}?", abort=True, err=True)
-        report = deletion.delete(connection.backend, name, keep_forks=keep_forks)
-    lines = [f"Deleted session {name}.", *(f"Erased its part of the fork {fork}." for fork in report.forks)]
-    lines += [f"Pi's own file still holds it: {path}" for path in report.pi_files]
+    log = connection.log
+    name = session if log.is_deleted(f"session:{session}") else find(connection, session).id
+    if not yes:
+        forks = "" if keep_forks else shorten(", ".join(deletion.forks(log, name)), 400)
+        _confirm(f"session {name}", f", and erase what its forks copied ({forks})" if forks else "")
+    report = deletion.delete(connection.backend, name, keep_forks=keep_forks)
+    lines = [f"Deleted session {name}.", *_traces(report.forks, report.pi_files)]
     _conclude(report if as_json else "\n".join(lines), report.remaining)
+
+
+def _delete_projects(
+    connection: Connection, place: str | None, keep_forks: bool, yes: bool, as_json: bool
+) -> None:
+    """`place` is a folder or a project's stream. None means all."""
+    from contemplator.operations import deletion
+
+    log, roots = connection.log, []
+    projects, sessions = list(log.streams("project")), connection.session_ids()
+    if place is not None:
+        if place.startswith("project:"):
+            project_id = place.removeprefix("project:")
+        else:
+            if not Path(place).is_dir():
+                raise NotFound(f"there is no folder {place!r}: if it is gone, name it as `project:ID`")
+            found = connection.project_at(place)
+            project_id, roots = found.id, [found.root]
+        projects = [name for name in projects if name == project_id]
+        sessions = deletion.sessions_of(log, project_id) if project_id else []
+        if not projects and not sessions:
+            raise NotFound(f"nothing is stored for {roots[0] if roots else place}")
+    what = f"{plural(len(sessions), 'session')} and the memory of {plural(len(projects), 'project')}"
+    if not yes:
+        _confirm(f"{what} ({roots[0] if roots else place or 'all that is stored'})")
+    report = deletion.clear(connection.backend, projects, sessions, roots=roots, keep_forks=keep_forks)
+    lines = [f"Deleted {what}.", *_traces(report.forks, report.pi_files)]
+    lines += [f"Remove {folder} too, or its notes are read in again." for folder in report.topic_folders]
+    _conclude(report if as_json else "\n".join(lines), report.remaining)
+
+
+def _confirm(what: str, also: str = "") -> None:
+    if not sys.stdin.isatty():
+        raise BadInput(f"deleting {what} cannot be undone: add --yes to go ahead")
+    typer.confirm(f"Delete {what} for good{also}?", abort=True, err=True)
+
+
+def _traces(forks: list[str], pi_files: list[str]) -> list[str]:
+    erased = [f"Erased its part of the fork {fork}." for fork in forks]
+    return erased + [f"Pi's own file still holds it: {path}" for path in pi_files]
 
 
 def readmit(session: Annotated[str, typer.Argument(metavar="ID", help="The whole id.")]) -> None:

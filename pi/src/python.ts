@@ -18,7 +18,7 @@ export function bridgeCommand(): string[] | undefined {
   const [uv] = onPath("uv");
   if (!uv) return undefined;
   // Run from the home folder, so that the user's project has no say in which Python it is.
-  const options = ["--quiet", "--no-project", "--no-config", "--directory", homedir(), "--python", ">=3.11"];
+  const options = ["--quiet", "--no-project", "--no-config", "--directory", homedir(), "--python", ">=3.11,<3.15"];
   return [uv, "run", ...options, "python", "-I", BOOTSTRAP];
 }
 
