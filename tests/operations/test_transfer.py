@@ -78,7 +78,7 @@ def test_an_import_keeps_idempotency_and_spend(session, log, other):
     [
         (b'"parent":"e1"', b'"parent":"zz"', "event 3 of session:b is damaged"),
         (b'"id":"e2","parent":"e1"', b'"id":"e1"', "event 3 of session:b repeats event 2"),
-        (b'"v":1', b'"v":2', "upgrade"),
+        (b'"v":2', b'"v":99', "upgrade"),
         (b'"contemplator_export": 1', b'"contemplator_export": 2', "upgrade"),
         (b'"session:b"', b'"galaxy:b"', "upgrade"),
         (b'"session:b"', b'"session:a"', "given twice"),
