@@ -7,7 +7,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from contemplator.core.due import old_pool, summarizable
+from contemplator.core.due import old_pool
 from contemplator.core.render import render
 from contemplator_events.types.conversation import CompactionRecorded, LeafMoved, SessionOpened
 from contemplator_events.types.opinion import ContemplationRecorded
@@ -98,7 +98,9 @@ def _summarize(made, rng):
     branch = made.ledger.current()
     settings = made.ledger.settings(branch)
     while old_pool(branch, settings)[1] > settings.old_pool:
-        oldest = sorted(summarizable(branch), key=lambda line: (line.memory.kind == "summary", line.sort_key))
+        oldest = sorted(
+            branch.pool.summarizable(), key=lambda line: (line.memory.kind == "summary", line.sort_key)
+        )
         pool = old_pool(branch, settings)[0]
         made.summarize(
             branch.leaf.id, words(rng, 12), [line.id for line in oldest if line.sort_key < pool][:6]

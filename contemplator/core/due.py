@@ -7,9 +7,8 @@ from functools import partial
 
 from contemplator.core.ledger import probes
 from contemplator.core.ledger.branch import Branch
-from contemplator.core.ledger.jobs import Jobs
+from contemplator.core.ledger.jobs import Jobs, Spend
 from contemplator.core.ledger.ledger import Ledger
-from contemplator.core.ledger.pool import Line
 from contemplator.core.ledger.tree import Node
 from contemplator.core.settings import HostModel, Model, SessionSettings
 from contemplator_events.types.records import Role
@@ -17,6 +16,13 @@ from contemplator_events.types.records import Role
 MAX_ROUNDS = 6  # after this many, an input that the model fails on keeps its digest for good
 MAX_COOLDOWNS_SINCE_WRITE = 12  # a session that nobody writes to stops retrying
 MAX_AWAITED_BACKOFF_MS = 30_000
+
+SUMMARIZER_SHARE = 0.45  # of the tokens that have been observed
+SUMMARIZER_ALLOWANCE_TOKENS = 50_000  # so that a short session with a small cap is summarized too
+MAX_PASS_TOKENS = 10_000
+MIN_PASS_TOKENS = 2500
+READ_PER_FREED = 6
+PROMPT_TOKENS = 1000
 
 
 @dataclass(frozen=True)
@@ -81,17 +87,20 @@ def entries_to_observe(ledger: Ledger, branch: Branch, now: int) -> Iterator[Nod
 
 
 def old_pool(branch: Branch, settings: SessionSettings) -> tuple[int, int]:
-    """The place where the protected new pool starts, and the tokens before it that could be summarized."""
+    """The sort key at which the protected new pool starts, and the tokens before it that could be summarized."""
     protected, boundary = 0, len(branch.path) << 64
-    for line in summarizable(branch):
-        if protected + line.memory.tokens > settings.new_pool:
+    for line in branch.pool.summarizable():
+        if protected + line.size > settings.new_pool:
             break
-        protected, boundary = protected + line.memory.tokens, line.sort_key
+        protected, boundary = protected + line.size, line.sort_key
     return boundary, branch.pool.tokens - protected
 
 
-def summarizable(branch: Branch) -> Iterator[Line]:
-    return (line for line in branch.pool.newest(digests=False) if line.can_be_summarized)
+def tokens_to_summarize(branch: Branch, settings: SessionSettings) -> int:
+    """How much the next pass that nobody asked for may read. After a pass that freed little, that is little."""
+    freed = branch.last_summaries.freed if branch.last_summaries else None
+    earned = MAX_PASS_TOKENS if freed is None else max(MIN_PASS_TOKENS, READ_PER_FREED * freed)
+    return min(earned, MAX_PASS_TOKENS, settings.summarizer_sampling_threshold_tokens)
 
 
 def _set_aside(ledger: Ledger, branch: Branch) -> list[tuple[Node, int]]:
@@ -126,11 +135,15 @@ def _summarizer(ledger: Ledger, branch: Branch, settings: SessionSettings) -> in
     if branch.summary_request:
         return 0
     last = branch.last_summaries
-    if last and not last.more and branch.observed_tokens - last.pool < settings.summarizer_retrigger_tokens:
+    growth = min(settings.summarizer_retrigger_tokens, max(settings.cap // 8, 1))
+    if last and not last.more and branch.observed_tokens - last.pool < growth:
         return None
-    if branch.pool.tokens <= settings.old_pool:
+    if branch.pool.tokens <= settings.old_pool or (old := old_pool(branch, settings)[1]) <= settings.old_pool:
         return None
-    return 0 if old_pool(branch, settings)[1] > settings.old_pool else None
+    # Whatever it replies, it reads only a share of the conversation. A run may need a second request.
+    next_run = 2 * (min(old, tokens_to_summarize(branch, settings)) + PROMPT_TOKENS)
+    allowed = max(SUMMARIZER_ALLOWANCE_TOKENS, SUMMARIZER_SHARE * ledger.observed_source_tokens)
+    return 0 if ledger.work.spend.get("summarizer", Spend()).input + next_run <= allowed else None
 
 
 def _signal_awaits(branch: Branch, settings: SessionSettings) -> bool:

@@ -213,15 +213,15 @@ class SessionSettings(BaseModel):
 
     @property
     def new_pool(self) -> int:
-        return self._pool(self.new_memory_pool_max_tokens)
+        return self._pool(self.new_memory_pool_max_tokens, 0.15)
 
     @property
     def old_pool(self) -> int:
-        return self._pool(self.old_memory_pool_target_tokens)
+        return self._pool(self.old_memory_pool_target_tokens, 0.55)
 
-    def _pool(self, chosen: int | None) -> int:
-        # The rest of the cap is for the lines' ids and times, the user's words, threads and files.
-        return min(DEFAULT_POOL_TOKENS, self.cap * 3 // 10) if chosen is None else chosen
+    def _pool(self, chosen: int | None, share: float) -> int:
+        # The rest of the cap is for the rules, the threads, the files, and growth until the next pass.
+        return min(DEFAULT_POOL_TOKENS, round(self.cap * share)) if chosen is None else chosen
 
 
 class Settings(SessionSettings):

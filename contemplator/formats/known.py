@@ -21,6 +21,6 @@ def session_files() -> list[Path]:
 
 def latest_session_file() -> Path:
     if not (files := session_files()):
-        folders = " or ".join(str(known.folder()) for known in FORMATS)
-        raise NotFound(f"there is no session under {folders}: name a session file")
+        places = ", and ".join(f"no {known.host} session under {known.folder()}" for known in FORMATS)
+        raise NotFound(f"there is {places}: name a session file")
     return max(files, key=lambda path: path.stat().st_mtime)

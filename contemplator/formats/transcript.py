@@ -28,6 +28,9 @@ class Transcript:
 class Format(Protocol):
     """One host's session files."""
 
+    host: str
+    """Its name, as people write it."""
+
     def files(self) -> list[Path]:
         """The host's session files on this machine."""
 

@@ -10,7 +10,7 @@ from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.pool import Line, sort_key
 from contemplator.core.ledger.tree import Node
 from contemplator.core.render import recall, render
-from contemplator.core.render.selection import show
+from contemplator.core.render.rows import show
 from contemplator.core.text.lines import plural, shorten
 from contemplator.replay import steps
 from contemplator.replay.source import Recording
@@ -133,7 +133,7 @@ def _active(ledger: Ledger, branch: Branch) -> dict[str, Line]:
 
 def _row(line: Line, state: str, by: tuple[str, ...], sign: int) -> dict[str, Any]:
     change = {1: "added", -1: "removed", 0: "stored"}[sign]
-    return {"change": change, "id": line.id, "state": state, "by": by, "line": show(line.memory)}
+    return {"change": change, "id": line.id, "state": state, "by": by, "line": show(line.memory, line.label)}
 
 
 def _row_text(row: dict[str, Any], limit: int | None) -> str:

@@ -10,7 +10,7 @@ from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.pool import Line
 from contemplator.core.ledger.tree import whole_text
 from contemplator.core.render import recall
-from contemplator.core.render.render import open_threads
+from contemplator.core.render.state import open_threads
 from contemplator.core.text.lines import plural, shorten
 from contemplator.replay.source import Recording
 from contemplator_events.types import conversation as said
@@ -140,6 +140,10 @@ def _caption(event: Event) -> str:
         case results.SummariesRecorded():
             consumed = plural(sum(len(summary.consumes) for summary in event.summaries), "memory", "memories")
             return f"{plural(len(event.summaries), 'summary', 'summaries')} of {consumed}"
+        case results.EntryEdited():
+            return f"the host {'replaced' if event.text else 'removed'} entry {event.target}"
+        case results.HostSummarized():
+            return f"the host's own compaction: {event.summary.text}"
         case opinion.SignalRaised():
             return f"signal: {event.signal.text}"
         case opinion.ContemplationRecorded():

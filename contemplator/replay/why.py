@@ -27,7 +27,7 @@ TEXT_CHARACTERS = 600
 _RANGE_LINE = re.compile(r"^\[([0-9a-f]{12})\] .* more memor(?:y|ies), folded$", re.MULTILINE)
 _MEANING = {
     "replaced": "a model observed its entry, and cited nothing from it",
-    "withdrawn": "it rests on a retracted memory",
+    "withdrawn": "it rests on a retracted memory, or on an entry that the host has edited since",
     "skipped": "another result had already covered or consumed its inputs",
     "stored": "a review is found by search and recall, and never injected",
     "dropped": "the tool that it was imported from had taken it out of its pool",

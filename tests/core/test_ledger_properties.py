@@ -46,7 +46,7 @@ def simulate(seed, retractions=True):
         if not (covers := [node.id for node in branch.uncovered()][start : start + rng.randint(1, 6)]):
             return
         depth = ledger.nodes[covers[0]].depth
-        earlier = [line.id for line in branch.pool.newest(digests=False) if line.anchor.depth < depth]
+        earlier = [line.id for line in branch.pool.stored() if line.anchor.depth < depth]
         observations = [
             (
                 f"<{name}> seen {rng.random()}",
@@ -59,7 +59,7 @@ def simulate(seed, retractions=True):
         in_flight.append(lambda: history.observe(covers, *observations))
 
     def plan_summary():
-        lines = list(ledger.current().pool.newest(digests=False))
+        lines = list(ledger.current().pool.stored())
         if len(lines) >= 2:
             chosen = rng.sample(lines, rng.randint(2, min(4, len(lines))))
             anchor = max((line.anchor for line in chosen), key=lambda node: node.depth).id
@@ -108,7 +108,7 @@ def picture(ledger):
         branch.backlog_tokens,
         branch.pool.tokens,
         branch.consumed_by,
-        branch.files,
+        branch.modified_files,
     )
     return pool, state, due(ledger, 10), render(ledger, ledger.leaf, 700).text
 

@@ -23,8 +23,8 @@ def test_the_digest_keeps_words_commands_and_errors_but_not_file_bodies():
     text = text_of(History(chat.tool("bash", log, failed=True, command="pytest -x")))
     assert "09:00 user: Never touch prod.\n" in text
     assert "tool: read app.py (40 lines)\n" in text
-    assert "tool: edit app.py (+2 -1 lines)\n" in text
-    assert "tool: $ pytest -x → failed: E KeyError: 'tenant_id' … 1 failed, 3 passed\n" in text
+    assert "tool: edit app.py (+2 -1 lines): a = 2 b = 3\n" in text
+    assert "tool: $ pytest -x → failed: E KeyError: 'tenant_id' … 1 failed, 3 passed" in text
     assert "BODY" not in text
     assert text.endswith(
         "<read-files>\nnotes.md\n</read-files>\n\n<modified-files>\napp.py\n</modified-files>\n"
@@ -34,11 +34,10 @@ def test_the_digest_keeps_words_commands_and_errors_but_not_file_bodies():
 def test_observations_replace_the_digest_except_for_uncited_words_of_the_user():
     history = History(Chat().user("Use tabs.").agent("Sure thing.").user("And no emoji."))
     history.observe(["e1", "e2", "e3"], ("The user wants tabs.", "e1"))
-    text = text_of(history)
-    assert "user: The user wants tabs." in text
-    assert "user: And no emoji." in text
-    assert "Use tabs." not in text
-    assert "Sure thing." not in text
+    assert [line.memory.text for line in history.ledger.current().pool.newest()] == [
+        "And no emoji.",
+        "The user wants tabs.",
+    ]
 
 
 def test_text_cannot_forge_a_memory_line_or_steer_a_terminal():
@@ -75,13 +74,10 @@ def test_over_the_cap_the_users_words_go_last_and_the_rest_can_be_recalled():
 
 
 def test_a_render_says_when_the_users_unobserved_words_do_not_fit():
-    history = History(Chat().user("Short rule.").user("a long paste " * 2000))
-    rendered = render(history.ledger, history.ledger.leaf, 1000)
-    assert not rendered.complete
-    assert "Short rule." in rendered.text
-    assert "a long paste" in rendered.text
+    history = History(Chat().facts(100))
+    assert not render(history.ledger, history.ledger.leaf, 1000).complete
     assert render(history.ledger, history.ledger.leaf, 30_000).complete
-    history.observe(["e1", "e2"])
+    history.observe(list(history.ledger.nodes))
     assert render(history.ledger, history.ledger.leaf, 1000).complete
 
 
@@ -107,7 +103,8 @@ def test_threads_are_those_of_the_deepest_observation():
         text_of(history),
     )
     history.publish(Chat("e4", "f").user("Stop, do this instead.").entries)
-    assert re.search(r"## Likely next action\n\[\w{12}\] .*Stop, do this instead.\n$", text_of(history))
+    assert re.search(r"working on\n\[\w{12}\] .*Stop, do this instead.\n", text_of(history))
+    assert "Run the tests" not in text_of(history)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.render import render
 from contemplator.replay import moment, source, steps
 from contemplator.replay.source import Recording
-from contemplator.replay.verify import verify
+from contemplator.replay.verify import reproduce, verify
 from contemplator_events import codec
 from contemplator_events.errors import Error
 from contemplator_events.types.conversation import CompactionRecorded, LeafMoved, MemoryRetracted
@@ -137,7 +137,7 @@ def test_a_diff_goes_either_way_and_says_why_a_memory_left(history):
         rows = moment.diff(recorded(history), old, new, None)["changes"]
         return {(row["line"].partition(": ")[2][:5], row["state"]) for row in rows}
 
-    assert changes(5, 6) == {("Alpha", "consumed"), ("Beta ", "consumed"), ("Both ", "active")}
+    assert changes(5, 6) == {("Alpha", "consumed"), ("Beta ", "consumed"), ("Both", "active")}
     assert changes(6, 5) == {("Alpha", "active"), ("Beta ", "active"), ("Both ", "not yet made")}
     assert changes(6, 8) == {
         ("Both ", "on another branch"),
@@ -176,7 +176,17 @@ def test_compactions_verify_whatever_came_between_their_render_and_their_record(
 def test_a_compaction_that_is_not_reproduced_says_why(history, changes, outcome):
     history.add(compaction(history.ledger, **changes)[0])
     [check] = verify(recorded(history))
-    assert (check.outcome, check.failed) == (outcome, outcome == "mismatch")
+    assert (check.outcome, check.failed) == (outcome, True)
+
+
+def test_a_compaction_of_another_renderer_is_verified_by_its_stored_text(history):
+    later = {"renderer": render.VERSION + 1, "sha256": hashlib.sha256(b"What the agent got.").hexdigest()}
+    history.add(compaction(history.ledger, **later, text="What the agent got.")[0])
+    history.add(compaction(history.ledger, **later, text="Something else.")[0])
+    assert [(check.outcome, text) for check, text in reproduce(recorded(history))] == [
+        ("verified", "What the agent got."),
+        ("mismatch", "Something else."),
+    ]
 
 
 def test_a_redaction_excuses_only_the_compactions_that_it_could_have_changed(monkeypatch):

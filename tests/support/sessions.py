@@ -7,7 +7,9 @@ from contemplator import Entry, ToolCall
 from contemplator.core.intake import memories
 from contemplator.core.intake.entries import record
 from contemplator.core.ledger.ledger import Ledger, apply
+from contemplator.core.render.render import render
 from contemplator.core.settings import SessionSettings
+from contemplator.formats import known
 from contemplator.formats.calls import Classifier
 from contemplator_events import codec
 from contemplator_events.types.results import ObservationsRecorded, SummariesRecorded
@@ -64,6 +66,16 @@ class History:
     def publish(self, entries):
         for node in record(entries, self.ledger.nodes, 0, CLASSIFIER).values():
             self.add(node.entry)
+
+    @classmethod
+    def of_file(cls, path):
+        history = cls()
+        for item in known.read(path, print).items:
+            history.publish([item]) if isinstance(item, Entry) else history.add(item)
+        return history
+
+    def text(self, cap=None):
+        return render(self.ledger, self.ledger.leaf, cap).text
 
     def observe(self, covers, *observations, **fields):
         """Each observation is a text and its source, and perhaps more fields."""

@@ -49,7 +49,7 @@ def test_only_the_sources_ids_are_bracketed_and_our_own_output_is_left_out(with_
     session.publish(chat.entries)
     session.wait(30)
     request = model.requests("observer")[0]
-    assert re.findall(r"\[(\S+)\]", request.last) == ["e1", "e2", "e3", "e4"]
+    assert re.findall(r"\[(\S+)\]", request.last) == ["e1", "e2", "e3"]
     assert "OURS" not in request.text
     assert session.status()["backlog"]["tokens"] == 0
 
@@ -107,11 +107,14 @@ def test_threads_are_cited_carried_over_and_closed(with_model):
     session.publish(Chat().user("x").agent("y").entries)
     session.wait(30)
     assert "] Ask about a[0]\n" in session.render()
+    assert "] Run the tests\n" in session.render()
     session.publish(Chat("e2", "f").agent("z").entries)
     session.wait(30)
-    lines = re.findall(r"\[(\w{12})\] (.*)", session.render().partition("## Open threads")[2])
+    lines = re.findall(
+        r"\[(\w{12})\] (.*)", session.render().partition("## Open threads")[2].partition("## History")[0]
+    )
     sources = {text: [source.id for source in session.recall(id).sources] for id, text in lines}
-    assert sources == {"Fix the login": ["e1"], "Ship it": ["f1"], "Run the tests": ["e2"]}
+    assert sources == {"Fix the login": ["e1"], "Ship it": ["f1"]}
 
 
 GOOD = {

@@ -104,4 +104,4 @@ def test_each_role_can_have_its_own_model(with_model, models):
 def test_the_default_pools_shrink_to_fit_a_small_window():
     small, huge = SessionSettings(agent_window=32_000), SessionSettings(agent_window=1_000_000)
     assert small.new_pool + small.old_pool < small.cap == 8000
-    assert huge.new_pool == huge.old_pool == 40_000
+    assert huge.new_pool < huge.old_pool == 40_000

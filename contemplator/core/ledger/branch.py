@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from typing import Any
 
+from contemplator.core.ledger import digest
 from contemplator.core.ledger.opinion import Opinion
-from contemplator.core.ledger.pool import DigestLines, Line, Pool
+from contemplator.core.ledger.pool import DigestLines, Line, Pool, Standing
 from contemplator.core.ledger.tree import Node
 from contemplator_events.types import results as ev
 from contemplator_events.types.opinion import SignalRaised
@@ -13,15 +14,20 @@ from contemplator_events.types.opinion import SignalRaised
 
 @dataclass(slots=True)
 class Result:
-    """An anchored event with its ids resolved, so that folding it again on another branch is cheap."""
+    """An anchored event with its ids resolved, so that folding it again on another branch is cheap.
+
+    `as_of` is the log position that its model saw. An edit has the `replacement` of its entry.
+    """
 
     position: int
+    as_of: int
     event: ev.Anchored
     anchor: Node | None
     lines: list[Line] = field(default_factory=list)
     covers: list[int] = field(default_factory=list)  # depths
     covered_tokens: int = 0
     kept: list[Node] = field(default_factory=list)
+    replacement: Node | None = None
 
     @property
     def depth(self) -> int:
@@ -36,7 +42,7 @@ class FileUse:
 
 
 class Branch:
-    """What is known at one leaf. It only grows: another leaf, or a retraction, needs a new one."""
+    """What is known at one leaf. It only grows: another leaf, a retraction or an edit needs a new one."""
 
     def __init__(self, retracted: Set[str], digest_lines: DigestLines) -> None:
         self.path: list[Node] = []
@@ -48,9 +54,12 @@ class Branch:
         self.consumed_by: dict[str, str] = {}
         self.superseded_by: dict[str, str] = {}
         self.withdrawn: set[str] = set()
-        """Summaries that rest on a retracted memory."""
+        """Memories that rest on a retracted memory, or on an entry that the host has edited since."""
+        self.edits: dict[str, Result] = {}
+        """The host's latest edit of each entry that it has edited."""
         self.covered = bytearray()
         """1 at the depth of each entry that a model has observed."""
+        self.covered_tokens = 0
         self.threads: Result | None = None
         self.next_action: Result | None = None
         self.read_files: dict[str, int] = {}
@@ -64,7 +73,7 @@ class Branch:
         self.opinion = Opinion()
         self._retracted = retracted
         self._digest_lines = digest_lines
-        self._covered_tokens = 0
+        self._host_summary: Line | None = None
         self._first_uncovered = 0
 
     @property
@@ -73,13 +82,25 @@ class Branch:
 
     @property
     def backlog_tokens(self) -> int:
-        return (self.path[-1].total if self.path else 0) - self._covered_tokens
+        return (self.path[-1].total if self.path else 0) - self.covered_tokens
 
     def holds(self, node: Node | None) -> bool:
         return node is None or (node.depth < len(self.path) and self.path[node.depth] is node)
 
     def find(self, memory_id: str) -> Line | None:
         return self.pool.lines.get(memory_id) or self.memories.get(memory_id)
+
+    def as_edited(self, node: Node) -> Node:
+        """An entry as the agent now sees it. One that the host removed is empty, and marked as our own."""
+        edit = self.edits.get(node.id) if self.edits else None
+        return edit.replacement if edit and edit.replacement else node
+
+    def digest_line(self, node: Node) -> Line | None:
+        """An entry's digest line, in the pool or not, unless it may never be shown."""
+        node = self.as_edited(node)
+        line_id = node.entry.digest_id
+        hidden = node.entry.own or line_id in self._retracted or line_id in self.superseded_by
+        return None if hidden else self._digest_lines[node]
 
     def uncovered(self) -> Iterator[Node]:
         """The entries that no model has observed, oldest first."""
@@ -94,9 +115,10 @@ class Branch:
         start = len(self.path)
         self.path += nodes
         self.covered += bytes(len(nodes))
-        for result in results:
-            if self.holds(result.anchor):
-                self._fold(result)
+        visible = [result for result in results if self.holds(result.anchor)]
+        self.edits |= {result.replacement.id: result for result in visible if result.replacement}
+        for result in visible:
+            self._fold(result)
         for use in files:
             if self.holds(use.node):
                 used = self.modified_files if use.modified else self.read_files
@@ -104,7 +126,7 @@ class Branch:
                 used[use.path] = use.node.depth
         depth = self.covered.find(0, start)
         while depth >= 0:
-            self._stand_in(self.path[depth])
+            self._stand_in(depth)
             depth = self.covered.find(0, depth + 1)
 
     def _fold(self, result: Result) -> None:
@@ -117,6 +139,8 @@ class Branch:
                 self.last_summaries = event
                 if self.summary_request and self.summary_request.id == event.request:
                     self.summary_request = None
+            case ev.HostSummarized() if result.lines:
+                self._take_host_summary(result)
             case ev.ObservationRequested():
                 self.observe_through = max(self.observe_through, result.depth)
             case ev.SummaryRequested() as event:
@@ -141,39 +165,67 @@ class Branch:
             return
         for depth in result.covers:
             self.covered[depth] = 1
-            self.pool.discard(self.path[depth].entry.digest_id)
-        self._covered_tokens += result.covered_tokens
+            self.pool.discard(self.as_edited(self.path[depth]).entry.digest_id)
+        self.covered_tokens += result.covered_tokens
+        if self._host_summary and self.covered[self._host_summary.depth]:
+            self.pool.discard(self._host_summary.id)
         for node in result.kept:
-            self._show_digest(node)
+            self._show_digest(node, Standing.KEPT)
+            self.observed_tokens += self._digest_lines[node].size
         for depth in result.covers:
-            if (
-                depth
-                and not self.covered[depth - 1]
-                and _only_asks_for(self.path[depth - 1], self.path[depth])
-            ):
-                self._show_digest(self.path[depth - 1])
+            if depth and not self.covered[depth - 1] and self._only_asks(depth - 1):
+                self._show_digest(self.path[depth - 1], Standing.PROVISIONAL)
         for line in result.lines:
-            if line.memory.kind == "thread":
-                continue
-            if line.id in self.memories:
-                continue  # imported ids ignore their sources, so they can repeat
-            self.observed_tokens += line.memory.tokens
-            self._admit(line)
+            if self._is_outdated(line.memory.sources, result):
+                self._withdraw_outdated(line)
+            elif line.memory.kind != "thread" and line.id not in self.memories:  # imported ids can repeat
+                self.observed_tokens += line.memory.tokens
+                self._admit(line)
         # A retry of old entries says nothing about what is open now.
         if event.threads is not None and (not self.threads or self.threads.depth <= result.depth):
             self.threads = result
         if event.next_action is not None and (not self.next_action or self.next_action.depth <= result.depth):
             self.next_action = result
 
+    def _is_outdated(self, entry_ids: Iterable[str], result: Result) -> bool:
+        edits = filter(None, map(self.edits.get, entry_ids)) if self.edits else ()
+        return any(edit.position > result.as_of for edit in edits)
+
+    def _withdraw_outdated(self, line: Line) -> None:
+        """It may repeat words that the host has since edited out. Digest lines stand in for its sources."""
+        self.withdrawn.add(line.id)
+        if line.memory.kind != "thread":
+            self.memories[line.id] = line
+            sources = set(line.memory.sources)
+            for node in line.anchor.lineage():
+                if node.id in sources:
+                    self._show_digest(node, Standing.KEPT)
+                    sources.remove(node.id)
+                if not sources:
+                    break
+
     def _summarize(self, line: Line) -> None:
-        summary = line.memory
+        summary, standings = line.memory, self.pool.standings
         if summary.id in self.memories:
             return
         if any(cited in self._retracted or cited in self.withdrawn for cited in summary.cites):
             self.memories[summary.id] = line
             self.withdrawn.add(summary.id)
-        elif all(used in self.memories and used in self.pool.lines for used in summary.consumes):
+        elif all(standings.get(used) in (Standing.STORED, Standing.KEPT) for used in summary.consumes):
             self._admit(line)
+
+    def _take_host_summary(self, result: Result) -> None:
+        """It takes in the host's earlier summaries, and like the digest it gives way to observations."""
+        line = result.lines[0]
+        if line.id in self.memories:
+            return
+        self.memories[line.id] = line
+        self.arrivals.append(line)
+        if not self._host_summary or self._host_summary.depth < line.depth:
+            self.pool.discard(self._host_summary.id if self._host_summary else "")
+            self._host_summary = line
+            if not self.covered[line.depth] and line.id not in self._retracted:
+                self.pool.add(line, Standing.PROVISIONAL)
 
     def _admit(self, line: Line) -> None:
         self.memories[line.id] = line
@@ -190,23 +242,22 @@ class Branch:
         if line.id not in self.superseded_by and line.memory.kind != "review":  # a review is never injected
             self.pool.add(line)
 
-    def _stand_in(self, node: Node) -> None:
-        if node.parent and _only_asks_for(node.parent, node) and not self.covered[node.depth - 1]:
-            self.pool.discard(node.parent.entry.digest)
-        self._show_digest(node)
+    def _stand_in(self, depth: int) -> None:
+        if depth and not self.covered[depth - 1] and self._only_asks(depth - 1):
+            self.pool.discard(self.as_edited(self.path[depth - 1]).entry.digest_id)
+        self._show_digest(self.path[depth], Standing.PROVISIONAL)
 
-    def _show_digest(self, node: Node) -> None:
-        line_id = node.entry.digest
-        if node.entry.own or line_id in self._retracted or line_id in self.superseded_by:
-            return
-        if line_id not in self.pool.lines:
-            self.arrivals.append(self._digest_lines[node])
-            self.pool.add(self.arrivals[-1])
+    def _show_digest(self, node: Node, standing: Standing) -> None:
+        if (line := self.digest_line(node)) and line.id not in self.pool.lines:
+            self.arrivals.append(line)
+            self.pool.add(line, standing)
 
-
-def _only_asks_for(asker: Node, result: Node) -> bool:
-    """Such an entry needs no digest line of its own: the result's line tells of the call, and cites it."""
-    asked = asker.entry
-    if not asked.calls or asked.text or asked.thinking or result.entry.role != "tool" or result.entry.own:
-        return False
-    return any(call.id == result.entry.call_id for call in asked.calls)
+    def _only_asks(self, depth: int) -> bool:
+        """Whether an entry says nothing but its calls, and the next one answers one of them."""
+        asked, result = self.as_edited(self.path[depth]).entry, self.path[depth + 1].entry
+        calls = (
+            call
+            for call in asked.calls
+            if call.id == result.call_id and (call.kind == "own" or not result.own)
+        )
+        return result.role == "tool" and any(calls) and digest.only_calls(asked)

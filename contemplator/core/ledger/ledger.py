@@ -11,6 +11,7 @@ from contemplator.core.ledger.pool import INDEX_BITS, DigestLines, Line
 from contemplator.core.ledger.tree import Node
 from contemplator.core.settings import SessionSettings
 from contemplator_events.errors import NotFound
+from contemplator_events.ids import fingerprint
 from contemplator_events.types import conversation as said
 from contemplator_events.types import opinion
 from contemplator_events.types import results as ev
@@ -49,6 +50,8 @@ class Ledger:
         self.reviewed: dict[str, opinion.ReviewConcluded] = {}
         self.left_behind: set[str] = set()
         """Probes whose branch was left before they were delivered."""
+        self.observed_source_tokens = 0
+        """Of the entries that a model has read, on any branch."""
         self.work = Jobs()
         self._awaiting_delivery: dict[str, Node] = {}
         self._digest_lines = DigestLines()
@@ -129,7 +132,7 @@ class Ledger:
         if moved:
             self._leave_probes_behind()
         self.work.client_wrote()
-        if entry.role == "tool":
+        if entry.role == "tool" or entry.nested:
             answered = node.call()
             # A command may well have written its files before it failed.
             worked = answered and (not entry.is_error or answered[1].kind == "run")
@@ -137,7 +140,9 @@ class Ledger:
                 self._files += (FileUse(node, path, call.kind != "read") for path in call.paths)
 
     def _add_result(self, event: ev.Anchored) -> None:
-        result = Result(self.position, event, self.nodes[event.anchor] if event.anchor else None)
+        run = self.work.runs.get(event.run)
+        as_of = run.started.position if run else self.position
+        result = Result(self.position, as_of, event, self.nodes[event.anchor] if event.anchor else None)
         if result.anchor:
             for order, memory in enumerate(event.memories(), 1):
                 result.lines.append(
@@ -146,6 +151,10 @@ class Ledger:
         match event:
             case ev.ObservationsRecorded():
                 self._resolve_coverage(result, event)
+                self.observed_source_tokens += result.covered_tokens
+            case ev.EntryEdited():
+                result.replacement = self._replacement(self.nodes[event.target], event.text)
+                self._views.clear()  # it can undo what earlier results did
             case ev.SettingsChanged():
                 self.work.start_afresh()
             case opinion.SignalRaised() if event.anchor:
@@ -159,6 +168,13 @@ class Ledger:
                 self._awaiting_delivery.pop(event.id, None)
         self.results.append(result)
 
+    def _replacement(self, node: Node, text: str | None) -> Node:
+        """An entry with other words, or with none, in the same place."""
+        digest_id = fingerprint("edited", node.id, text or "")
+        changes = {"text": text or "", "thinking": "", "attached": "", "calls": (), "digest": digest_id}
+        entry = node.entry.model_copy(update=changes | {"own": node.entry.own or not text})
+        return self.digests.setdefault(digest_id, Node(entry, node.parent, self.position))
+
     def _leave_probes_behind(self) -> None:
         for probe_id, anchor in list(self._awaiting_delivery.items()):
             if not self.leaf or not self.leaf.descends_from(anchor):
@@ -169,18 +185,24 @@ class Ledger:
         depths = [self.nodes[source].depth for source in memory.sources]
         depths += [cited.depth for cited in map(self.line, memory.cites) if cited]
         line = Line(anchor, min(max(depths, default=anchor.depth), anchor.depth), order, memory)
+        if memory.kind == "observation" and memory.sources:
+            labels = {digest.author_label(self.nodes[source].entry) for source in memory.sources}
+            line.label = labels.pop() if len(labels) == 1 and labels.isdisjoint(digest.BASIS) else line.label
         if self.memories.setdefault(memory.id, line) is line:
             for cited_id in (*memory.sources, *memory.cites):
                 self.cited_by[cited_id].append(memory.id)
         return line
 
     def _resolve_coverage(self, result: Result, event: ev.ObservationsRecorded) -> None:
-        cited = {source for memory in event.observations for source in memory.sources}
+        # An observation of what the agent did about a request does not stand for the request itself.
+        cited = {
+            source for memory in event.observations if memory.basis == "user" for source in memory.sources
+        }
         for node in map(self.nodes.__getitem__, event.covers):
             entry = node.entry
             result.covers.append(node.depth)
             result.covered_tokens += 0 if entry.own else entry.tokens
-            if entry.id in event.kept or (digest.BASIS[entry.author] == "user" and entry.id not in cited):
+            if entry.id in event.kept or (node.is_request and entry.id not in cited):
                 result.kept.append(node)
 
 

@@ -1,5 +1,6 @@
 """The active memories of a branch, kept in order so that the newest of a tier are at hand."""
 
+import re
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
@@ -8,35 +9,51 @@ from operator import attrgetter
 
 from contemplator.core.ledger import digest
 from contemplator.core.ledger.tree import Node
+from contemplator.core.text import cues, outputs
 from contemplator_events.types.records import MemoryRecord
 
-_ORDER_BITS = 40
+LINE_OVERHEAD_TOKENS = 18  # for a rendered line's id, time and label
+CITATION_TOKENS = 9
 INDEX_BITS = 12  # of the order: a memory's number in its event. The rest is the event's position.
+_ORDER_BITS = 40
+_CHECK = re.compile(r"test|check|build|lint|\b(?:tsc|mypy|make|tox)\b")
 sort_key = attrgetter("sort_key")
 
 
 class Tier(IntEnum):
-    """The order in which memories are kept when they do not all fit."""
+    """The kinds of line among which a render shares its room."""
 
     USER = 0
-    HIGH = 1
-    MEDIUM = 2
-    LOW = 3
+    PLAN = 1
+    HIGH = 2
+    MEDIUM = 3
+    EDIT = 4
+    LOW = 5
+
+
+class Standing(IntEnum):
+    """How long a line stays in the pool."""
+
+    STORED = 0  # until a later memory takes its place
+    KEPT = 1  # likewise, but it is the digest line of an entry that the observer made nothing of
+    PROVISIONAL = 2  # until its entry is observed
 
 
 class Line:
     """A memory in its place: after the entry at `depth`, and visible below `anchor`."""
 
-    __slots__ = ("_memory", "anchor", "depth", "id", "is_digest", "shown", "sort_key", "tier")
+    __slots__ = ("_memory", "anchor", "depth", "forms", "id", "is_digest", "label", "sort_key", "tier")
 
     def __init__(self, anchor: Node, depth: int, order: int, memory: MemoryRecord | None = None) -> None:
         self.anchor = anchor
         self.depth = depth
         self.sort_key = depth << _ORDER_BITS | order
         self.is_digest = memory is None
-        self.id = memory.id if memory else anchor.entry.digest
+        self.id = memory.id if memory else anchor.entry.digest_id
         self.tier = _tier(memory) if memory else _digest_tier(anchor)
-        self.shown: tuple[str, int] | None = None  # the rendered line and its tokens, once known
+        self.label = label(memory) if memory else digest.author_label(anchor.entry)
+        self.forms: dict[object, tuple[str, int]] | None = None
+        """A cache of the ways in which it has been rendered, each with its tokens."""
         self._memory = memory
 
     @property
@@ -53,16 +70,25 @@ class Line:
         )
 
     @property
-    def is_constraint(self) -> bool:
-        """True for a user's message, or a critical or durable memory of what the user said."""
-        if self.tier != Tier.USER:
-            return False
-        return self.is_digest or self.memory.relevance == "critical" or self.memory.retention == "durable"
+    def size(self) -> int:
+        """About how many tokens it takes in a render, told without counting."""
+        if self.is_digest:
+            return min(self.anchor.entry.tokens, 500) + LINE_OVERHEAD_TOKENS
+        memory = self.memory
+        cited = CITATION_TOKENS * len(memory.cites) if memory.kind == "summary" else 0
+        return max(memory.tokens - cited, 0) + LINE_OVERHEAD_TOKENS
 
     @property
-    def can_be_summarized(self) -> bool:
-        """No summary replaces a digest line, or a rule that the user set."""
-        return not self.is_digest and not (self.tier == Tier.USER and self.memory.relevance == "critical")
+    def is_rule(self) -> bool:
+        """True for a rule of the user's that a model recorded. No summary replaces it."""
+        return self.tier == Tier.USER and not self.is_digest and self.memory.relevance == "critical"
+
+    @property
+    def is_constraint(self) -> bool:
+        """True for a user's message, or a critical or durable memory of what the user said."""
+        return self.tier == Tier.USER and (
+            self.is_digest or self.is_rule or self.memory.retention == "durable"
+        )
 
 
 class DigestLines(dict[Node, Line]):
@@ -73,52 +99,83 @@ class DigestLines(dict[Node, Line]):
 
 
 class Pool:
-    """The active lines of a branch. `tokens` counts the memories that a summary could replace."""
+    """The active lines of a branch. `tokens` is the size of those that a summary could replace."""
 
     def __init__(self) -> None:
         self.lines: dict[str, Line] = {}
+        self.standings: dict[str, Standing] = {}
         self.tokens = 0
-        self._stored: list[list[Line]] = [[] for _ in Tier]
-        self._digests: list[list[Line]] = [[] for _ in Tier]
+        self._rules: list[Line] = []
+        self._worded_as_rules: list[Line] = []
+        self._lanes: dict[tuple[Tier, Standing], list[Line]] = {
+            (tier, standing): [] for tier in Tier for standing in Standing
+        }
 
-    def add(self, line: Line) -> None:
-        self.lines[line.id] = line
-        lane = self._lane(line)
-        if lane and line.sort_key < lane[-1].sort_key:
-            insort(lane, line, key=sort_key)
-        else:
-            lane.append(line)
-        if line.can_be_summarized:
-            self.tokens += line.memory.tokens
+    def add(self, line: Line, standing: Standing = Standing.STORED) -> None:
+        self.lines[line.id], self.standings[line.id] = line, standing
+        for lane in self._lanes_of(line, standing):
+            if lane and line.sort_key < lane[-1].sort_key:
+                insort(lane, line, key=sort_key)
+            else:
+                lane.append(line)
+        if standing != Standing.PROVISIONAL and not line.is_rule:
+            self.tokens += line.size
 
     def discard(self, memory_id: str) -> None:
         if line := self.lines.pop(memory_id, None):
-            lane = self._lane(line)
-            del lane[bisect_left(lane, line.sort_key, key=sort_key)]
-            if line.can_be_summarized:
-                self.tokens -= line.memory.tokens
+            standing = self.standings.pop(memory_id)
+            for lane in self._lanes_of(line, standing):
+                del lane[bisect_left(lane, line.sort_key, key=sort_key)]
+            if standing != Standing.PROVISIONAL and not line.is_rule:
+                self.tokens -= line.size
 
     def newest(
         self,
         tiers: Iterable[Tier] = tuple(Tier),
+        standings: Iterable[Standing] = tuple(Standing),
         *,
-        digests: bool = True,
         start: int = 0,
         stop: int | None = None,
     ) -> Iterator[Line]:
         """The lines with a depth from `start` up to, but without, `stop`; the newest first."""
-        lanes = [self._stored[tier] for tier in tiers] + [self._digests[tier] for tier in tiers if digests]
-        runs = (map(lane.__getitem__, reversed(_between(lane, start, stop))) for lane in lanes)
+        lanes = filter(None, (self._lanes[tier, standing] for tier in tiers for standing in standings))
+        runs = [map(lane.__getitem__, reversed(_between(lane, start, stop))) for lane in lanes]
         return merge(*runs, key=sort_key, reverse=True)
 
+    def stored(self, *, start: int = 0, stop: int | None = None) -> Iterator[Line]:
+        """Like `newest`, without the digest."""
+        return self.newest(Tier, [Standing.STORED], start=start, stop=stop)
+
+    def rules(self, start: int = 0) -> Iterator[Line]:
+        """The user's rules that a model recorded, the newest first."""
+        return map(self._rules.__getitem__, reversed(_between(self._rules, start, None)))
+
+    def worded_as_rules(self, start: int = 0, stop: int | None = None) -> Iterator[Line]:
+        """The digest lines of messages that sound like rules, the newest first."""
+        return map(self._worded_as_rules.__getitem__, reversed(_between(self._worded_as_rules, start, stop)))
+
+    def summarizable(self) -> Iterator[Line]:
+        return (line for line in self.newest(Tier, [Standing.STORED, Standing.KEPT]) if not line.is_rule)
+
     def count(self, start: int = 0, stop: int | None = None) -> int:
-        return sum(len(_between(lane, start, stop)) for lane in (*self._stored, *self._digests))
+        return sum(len(_between(lane, start, stop)) for lane in self._lanes.values() if lane)
 
     def count_digests(self, start: int = 0, stop: int | None = None) -> int:
-        return sum(len(_between(lane, start, stop)) for lane in self._digests)
+        lanes = (lane for (_, standing), lane in self._lanes.items() if lane and standing != Standing.STORED)
+        return sum(len(_between(lane, start, stop)) for lane in lanes)
 
-    def _lane(self, line: Line) -> list[Line]:
-        return (self._digests if line.is_digest else self._stored)[line.tier]
+    def _lanes_of(self, line: Line, standing: Standing) -> list[list[Line]]:
+        lanes = [self._lanes[line.tier, standing]]
+        if line.is_rule:
+            lanes.append(self._rules)
+        elif line.is_digest and line.tier == Tier.USER and cues.rules_in(line.anchor.entry.text):
+            lanes.append(self._worded_as_rules)
+        return lanes
+
+
+def label(memory: MemoryRecord) -> str:
+    """The word before a memory's text that says where it comes from."""
+    return memory.basis if memory.kind in ("observation", "thread") else memory.kind
 
 
 def _between(lane: list[Line], start: int, stop: int | None) -> range:
@@ -140,9 +197,20 @@ def _tier(memory: MemoryRecord) -> Tier:
 
 def _digest_tier(node: Node) -> Tier:
     entry = node.entry
-    if digest.BASIS[entry.author] == "user":
+    if node.is_request:
         return Tier.USER
-    if entry.is_error or entry.role == "context" or (entry.role == "assistant" and not entry.calls):
-        return Tier.HIGH  # failures, and what the agent told the user at the end of its turn
-    answered = node.call()
-    return Tier.MEDIUM if (answered and answered[1].kind == "write") or entry.role == "shell" else Tier.LOW
+    if node.is_answer or entry.role == "context":
+        return Tier.HIGH
+    if entry.role == "assistant":
+        return Tier.LOW if cues.is_narration(entry.text) else Tier.MEDIUM
+    if not (answered := node.call()):
+        return Tier.MEDIUM
+    call = answered[1]
+    if entry.is_error:
+        return Tier.LOW if outputs.is_silent(entry.text) else Tier.HIGH if call.kind == "run" else Tier.MEDIUM
+    if call.kind == "delegate" or "git commit" in call.command:
+        return Tier.HIGH
+    if call.kind in ("plan", "write"):
+        return Tier.PLAN if call.kind == "plan" else Tier.EDIT
+    is_check = call.kind == "run" and _CHECK.search(call.command[:200]) and not outputs.is_silent(entry.text)
+    return Tier.MEDIUM if call.written or is_check else Tier.LOW

@@ -13,7 +13,7 @@ MAX_CALL_DISTANCE = 200  # entries between a call and its result
 class Node:
     """An entry in its place. From the root down to it, `total` counts the tokens to observe and `turns` the replies."""
 
-    __slots__ = ("depth", "entry", "parent", "position", "total", "turns")
+    __slots__ = ("depth", "entry", "parent", "position", "request", "total", "turns")
 
     def __init__(self, entry: EntryRecorded, parent: "Node | None", position: int) -> None:
         self.entry = entry
@@ -22,10 +22,30 @@ class Node:
         self.depth: int = parent.depth + 1 if parent else 0
         self.total: int = (parent.total if parent else 0) + (0 if entry.own else entry.tokens)
         self.turns: int = (parent.turns if parent else 0) + (entry.role == "assistant")
+        earlier = parent.request if parent else None
+        self.request: Node | None = parent if parent and parent.is_request else earlier
+        """The nearest entry above it in which the user spoke."""
 
     @property
     def id(self) -> str:
         return self.entry.id
+
+    @property
+    def is_request(self) -> bool:
+        """True for the words of the user, or of an agent that delegated this session."""
+        return self.entry.author in ("user", "delegator")
+
+    @property
+    def is_answer(self) -> bool:
+        """True for a reply with which the agent ended its turn."""
+        return self.entry.role == "assistant" and not self.entry.calls and bool(self.entry.text)
+
+    def requests(self) -> Iterator["Node"]:
+        """The requests at or above this node, the latest first."""
+        node = self if self.is_request else self.request
+        while node:
+            yield node
+            node = node.request
 
     def lineage(self) -> Iterator["Node"]:
         """This node, its parent, and so on to the root."""

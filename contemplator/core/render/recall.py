@@ -11,7 +11,9 @@ from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.pool import Line, sort_key
 from contemplator.core.ledger.tree import Node, whole_text
 from contemplator.core.render import ranges
-from contemplator.core.render.render import open_threads, range_line
+from contemplator.core.render.render import range_line
+from contemplator.core.render.rows import rows_of
+from contemplator.core.render.state import open_threads
 from contemplator.core.text.lines import clip, plural, shorten
 from contemplator.core.text.times import stamp, to_datetime, to_milliseconds
 from contemplator_events.errors import NotFound
@@ -110,9 +112,9 @@ def state_of(ledger: Ledger, branch: Branch, line: Line) -> str:
     ):
         if line.id in ids:
             return state
-    if not branch.holds(line.anchor):
+    if not branch.holds(ledger.nodes[line.anchor.id]):
         return "on another branch"
-    if line.is_digest:
+    if line.is_digest or (line.memory.kind == "summary" and not line.memory.cites and line.memory.sources):
         return "replaced"
     if line.memory.kind == "thread":
         return "active" if any(line.memory in part for part in open_threads(ledger, branch)) else "closed"
@@ -154,19 +156,27 @@ def recall(ledger: Ledger, branch: Branch, written_id: str) -> Recall:
 
     citers = ledger.cited_by.get(some_id, [])
     if line := branch.find(some_id) or ledger.line(some_id):
-        nodes = evidence(ledger, line)
+        run = _run_before(branch, line)
+        nodes = sorted(
+            {node for each in (*run, line) for node in evidence(ledger, each)}, key=lambda node: node.position
+        )
         return Recall(
             some_id,
             describe(ledger, branch, line),
-            sources=tuple(map(passage, nodes[:MAX_SOURCES])),
+            sources=tuple(passage(branch.as_edited(node)) for node in nodes[:MAX_SOURCES]),
             more_sources=len(nodes[MAX_SOURCES:]),
-            cites=linked(line.memory.cites),
+            cites=linked([*line.memory.cites, *(each.id for each in run)]),
             cited_by=linked(citers, anywhere=not branch.holds(line.anchor)),
             supersedes=linked(line.memory.supersedes),
             superseded_by=linked([branch.superseded_by.get(some_id, "")]),
         )
     if node := ledger.nodes.get(some_id):
-        return Recall(some_id, None, (passage(node),), cited_by=linked([node.entry.digest, *citers], False))
+        return Recall(
+            some_id,
+            None,
+            (passage(branch.as_edited(node)),),
+            cited_by=linked([node.entry.digest, *citers], False),
+        )
     if re.fullmatch(MEMORY_ID, some_id) and (span := ranges.resolve(ledger, some_id)):
         return _recall_range(ledger, span)
     raise NotFound(f"this session has no memory or entry {shorten(written_id, 60)!r}")
@@ -184,6 +194,14 @@ def evidence(ledger: Ledger, line: Line) -> list[Node]:
     return sorted(nodes, key=lambda node: node.position)
 
 
+def _run_before(branch: Branch, line: Line) -> list[Line]:
+    """The earlier digest lines that a render merges into this one, the oldest first."""
+    if not line.is_digest or line.id not in branch.pool.lines:
+        return []
+    lines = branch.pool.newest([line.tier], [branch.pool.standings[line.id]], stop=line.depth + 1)
+    return list(reversed(next(rows_of(lines)).earlier))
+
+
 def _recall_range(ledger: Ledger, span: ranges.Range) -> Recall:
     branch = ledger.through(span.last)
 
@@ -196,12 +214,12 @@ def _recall_range(ledger: Ledger, span: ranges.Range) -> Recall:
         parts = ranges.divide(branch, span.start, span.stop, 16)
         return Recall(span.id, summary(span), cites=tuple(map(summary, parts)))
     lines = sorted(branch.pool.newest(start=span.start, stop=span.stop), key=sort_key)
-    nodes = [node for node in branch.path[span.start : span.stop] if not node.entry.own]
+    nodes = [node for node in branch.path[span.start : span.stop] if not node.entry.own or node.entry.calls]
     return Recall(
         span.id,
         summary(span),
         cites=tuple(describe(ledger, branch, line) for line in lines),
-        sources=tuple(map(passage, nodes[:MAX_SOURCES])),
+        sources=tuple(passage(branch.as_edited(node)) for node in nodes[:MAX_SOURCES]),
         more_sources=len(nodes[MAX_SOURCES:]),
     )
 

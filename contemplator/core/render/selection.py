@@ -1,83 +1,175 @@
-"""Which memories a render shows when they do not all fit. It never looks at more than it can show."""
+"""Which lines a render shows, and how much of each. It never looks at many more than it can show.
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+Room is given out in steps, each of which may take only a share of what is left. So every kind of line gets its
+short form before any gets a long one, and what one step does not need goes to the next.
+"""
 
+from collections.abc import Iterable, Iterator
+from copy import copy
+from heapq import merge
+from itertools import islice, takewhile, tee
+
+from contemplator.core.ledger import digest
+from contemplator.core.ledger.branch import Branch
+from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.pool import Line, Tier
-from contemplator.core.text import tokens
-from contemplator.core.text.lines import clip_tokens
-from contemplator.core.text.times import stamp
-from contemplator_events.types.records import MemoryRecord
+from contemplator.core.ledger.tree import Node
+from contemplator.core.render.rows import WHOLE, Row, file_call, rows_of
+from contemplator.core.text import cues
 
-RECENT_SHARE = 3  # a third of what the user's words leave goes to the newest lines, whatever their tier
-SHORTENED_TOKENS = 300  # what is left of a long message when the user's words do not fit whole
-NEARLY_FULL = 100
-
-Candidates = Callable[[Iterable[Tier]], Iterator[Line]]
+SHORT_TOKENS = 130
+LONG_TOKENS = 500
+MAX_MISSES = 10  # rows in a row that do not fit, before a step gives up
 
 
-def label(memory: MemoryRecord) -> str:
-    return memory.basis if memory.kind in ("observation", "thread") else memory.kind
+class Candidates:
+    """The rows that a render may show: of the depths from `start` on, and digest lines only before `stop`."""
+
+    def __init__(self, ledger: Ledger, branch: Branch, start: int, stop: int) -> None:
+        self._ledger, self._branch, self._start, self._stop = ledger, branch, start, stop
+        self._rows = {tier: tee(rows_of(self.lines(tier)), 1)[0] for tier in Tier}
+
+    def lines(self, tier: Tier) -> Iterator[Line]:
+        """The rules that a model recorded are not among them, since the head of the render has those."""
+        lines = self._branch.pool.newest([tier], start=self._start)
+        return (line for line in lines if (line.depth < self._stop if line.is_digest else not line.is_rule))
+
+    def worded_as_rules(self) -> Iterator[Row]:
+        return map(Row, self._branch.pool.worded_as_rules(self._start, self._stop))
+
+    def of(self, *tiers: Tier) -> Iterator[Row]:
+        """The newest first."""
+        return merge(
+            *(copy(self._rows[tier]) for tier in tiers), key=lambda row: row.line.sort_key, reverse=True
+        )
+
+    def stored(self) -> Iterator[Row]:
+        return (Row(line) for line in self._branch.pool.stored(start=self._start) if not line.is_rule)
+
+    def opening_request(self) -> Iterator[Row]:
+        first = next(
+            (node for node in self._branch.path[self._start : self._start + 20] if node.is_request), None
+        )
+        if first and first.depth < self._stop and first.entry.digest_id in self._branch.pool.lines:
+            yield Row(self._branch.pool.lines[first.entry.digest_id])
+
+    def question_of(self, line: Line) -> Row | None:
+        """The agent's question or proposal that a message of the user's answers."""
+        node = line.anchor
+        if not line.is_digest or line.tier != Tier.USER or not node.parent or not node.parent.is_answer:
+            return None
+        is_answer = cues.asks(node.parent.entry.text) or self._approves_plan(node)
+        return self.verbatim(node.parent) if is_answer and len(node.entry.text) <= 600 else None
+
+    def own_words(self) -> Iterator[Row]:
+        """The user's messages, the latest first, whether or not a model has observed them."""
+        telling = (node for node in self._requests() if not cues.is_acknowledgement(node.entry.text))
+        return filter(None, map(self.verbatim, telling))
+
+    def approved_plans(self) -> Iterator[Row]:
+        for node in self._requests():
+            if node.parent and cues.approves(node.entry.text):
+                plans = [node.parent] if self._approves_plan(node) else []
+                plans += filter(_is_plan_call, islice(node.parent.lineage(), 3))
+                yield from filter(None, map(self.verbatim, plans[:2]))
+
+    def latest_answer(self) -> Iterator[Row]:
+        recent = islice(self._branch.path[self._stop - 1].lineage(), 500) if self._stop else ()
+        answer = next((node for node in recent if node.is_answer), None)
+        return filter(None, [self.verbatim(answer)] if answer else [])
+
+    def _requests(self) -> Iterator[Node]:
+        requests = self._branch.path[self._stop - 1].requests() if self._stop else ()
+        return takewhile(lambda node: node.depth >= self._start, islice(requests, 2000))
+
+    def _approves_plan(self, node: Node) -> bool:
+        before = node.parent
+        is_long = before and before.is_answer and before.entry.text.count("\n") >= 3
+        return bool(is_long) and cues.approves(node.entry.text)
+
+    def verbatim(self, node: Node) -> Row | None:
+        """An entry's own words, unless a memory of them has been taken back or overruled."""
+        ledger, branch = self._ledger, self._branch
+        citing = (name for name in ledger.cited_by.get(node.id, ()) if name in branch.memories)
+        fallen = any(name in ledger.retracted or name in branch.superseded_by for name in citing)
+        line = branch.digest_line(node) if node.depth >= self._start else None
+        return Row(line) if line and (line.id in branch.pool.lines or not fallen) else None
 
 
-def show(memory: MemoryRecord, *, dated: bool = False) -> str:
-    """A memory as one line. Under a heading with the date, the time alone is enough."""
-    return f"[{memory.id}] {stamp(memory.at)[0 if dated else 11 :]} {label(memory)}: {memory.text}"
-
-
-def shown(line: Line) -> tuple[str, int]:
-    if line.shown is None:
-        text = show(line.memory)
-        line.shown = text, tokens.count(text + "\n")
-    return line.shown
-
-
-@dataclass
 class Selection:
-    """`room` is what is left of the budget. `whole` says that all the user's words are in, uncut."""
+    """The chosen rows by their lines, each with its text and tokens. `room` is what is left of the budget."""
 
-    room: int
-    texts: dict[Line, str] = field(default_factory=dict)
-    whole: bool = True
+    def __init__(self, candidates: Candidates, budget: int) -> None:
+        self.room = budget
+        self.chosen: dict[Line, tuple[Row, str, int]] = {}
+        self._candidates = candidates
 
-    def take(self, lines: Iterable[Line], leave: int = 0) -> bool:
-        """Add lines until only `leave` tokens are left. True if they all fitted."""
-        fitted = True
-        for line in lines:
-            if line not in self.texts and not self._add(line, *shown(line), leave):
-                fitted = False
-                if self.room - leave < NEARLY_FULL:
-                    break
-        return fitted
-
-    def take_shortened(self, lines: Iterable[Line]) -> None:
-        for line in lines:
-            text, size = shown(line)
-            if size > SHORTENED_TOKENS:
-                text = clip_tokens(text, SHORTENED_TOKENS)
-                size = tokens.count(text + "\n")
-            if not self._add(line, text, size, 0) and self.room < NEARLY_FULL:
+    def take(self, rows: Iterable[Row], max_tokens: int, share: float = 1, detail_tokens: int = 0) -> None:
+        """Show rows, or more of those that are shown, in at most that share of the room."""
+        floor, misses = self.room - int(self.room * share), 0
+        for row in rows:
+            forms = [(row, *row.form(max_tokens, detail_tokens))]
+            if row.line not in self.chosen and (question := self._candidates.question_of(row.line)):
+                forms.append((question, *question.form(SHORT_TOKENS)))
+            growth = [(form, form[2] - self._size(form[0].line)) for form in forms]
+            needed = sum(more for _, more in growth if more > 0)
+            if needed <= self.room - floor or not needed:
+                self.chosen |= {form[0].line: form for form, more in growth if more > 0}
+                self.room, misses = self.room - needed, 0 if needed else misses
+            elif (misses := misses + 1) > MAX_MISSES:
                 break
 
-    def _add(self, line: Line, text: str, size: int, leave: int) -> bool:
-        if size > self.room - leave:
-            return False
-        self.texts[line] = text
-        self.room -= size
-        return True
+    def _size(self, line: Line) -> int:
+        return self.chosen[line][2] if line in self.chosen else 0
 
 
 def select(candidates: Candidates, budget: int) -> Selection:
-    """`candidates` gives the lines of some tiers, the newest first."""
-    selection = Selection(budget)
-    if not selection.take(candidates([Tier.USER])):
-        selection = Selection(budget, whole=False)
-        # A rule that was set at the start still holds, however much has been said since.
-        rules = (line for line in candidates([Tier.USER]) if line.is_constraint and not line.is_digest)
-        selection.take(rules, leave=budget // 2)
-        selection.take_shortened(line for line in candidates([Tier.USER]) if line not in selection.texts)
-    others = [tier for tier in Tier if tier != Tier.USER]
-    selection.take(candidates(others), leave=selection.room - selection.room // RECENT_SHARE)
-    for tier in others:
-        selection.take(candidates([tier]))
+    selection = Selection(candidates, budget)
+    take, of = selection.take, candidates.of
+    short = min(SHORT_TOKENS, max(budget // 8, 40))
+
+    take(of(*Tier), short, 1 / 8)  # recent work always has room
+    take(candidates.opening_request(), short, 1 / 4)
+    take(candidates.worded_as_rules(), short, 1 / 5)
+    take(of(Tier.USER), short, 0.5)
+    take(of(Tier.USER), WHOLE, 0.4)
+    take(islice(of(Tier.PLAN), 1), WHOLE, 0.3)
+    take(of(Tier.HIGH), 2 * short, 0.6)
+    take(of(Tier.MEDIUM), short, 0.5)
+    take(of(Tier.EDIT), short, 0.4)
+    take(candidates.stored(), WHOLE)
+
+    for rows in (
+        of(Tier.USER),
+        candidates.approved_plans(),
+        candidates.latest_answer(),
+        candidates.own_words(),
+    ):
+        take(rows, WHOLE, 0.7)
+    take(of(Tier.USER, Tier.HIGH), LONG_TOKENS, 0.8)
+    take(of(Tier.HIGH), WHOLE, 0.8)
+    take(of(Tier.MEDIUM, Tier.EDIT), LONG_TOKENS, 0.7)
+
+    take(
+        filter(_is_document, islice(of(Tier.EDIT, Tier.LOW), budget // 20)),
+        LONG_TOKENS,
+        0.4,
+        detail_tokens=max(budget // 16, 1),
+    )
+    take(of(Tier.HIGH), WHOLE, 0.3, detail_tokens=150)
+    take(of(Tier.EDIT), LONG_TOKENS, 0.5, detail_tokens=40)
+    take(of(Tier.LOW, Tier.PLAN), short, 0.7)
+    take(of(*Tier), WHOLE)
+    # A message that is too long to show whole gets what is left, but never all of the render.
+    for row, _, size in [form for form in selection.chosen.values() if form[0].line.tier <= Tier.HIGH]:
+        if row.form(WHOLE)[1] > size and selection.room > short:
+            take([row], min(size + selection.room - 10, budget // 2) // 64 * 64 or short)
     return selection
+
+
+def _is_plan_call(node: Node) -> bool:
+    return bool((answered := node.call()) and answered[1].kind == "plan")
+
+
+def _is_document(row: Row) -> bool:
+    return bool(row.line.is_digest and (call := file_call(row.line.anchor)) and digest.is_document(call))

@@ -65,7 +65,14 @@ def search_conversation(
     query = checked_query(query, limit)
     if query and not terms.phrases(query):  # only signs, such as "->"
         return list(
-            islice((node for node in reversed(branch.path) if query in searched_text(node.entry)), limit)
+            islice(
+                (
+                    node
+                    for node in reversed(branch.path)
+                    if query in searched_text(node.entry) and node.id not in branch.edits
+                ),
+                limit,
+            )
         )
     indexes = _indexes_of(ledger)
     new = list(islice(reversed(ledger.nodes.values()), len(ledger.nodes) - len(indexes.nodes)))[::-1]
@@ -93,7 +100,8 @@ def search_conversation(
     first = max(len(branch.path) - MAX_EMBEDDED_TEXTS, 0)
     texts = [searched_text(node.entry) for node in branch.path[first:]] if embedder else []
     ranked = fuse(keywords, _similar(embedder, query, texts, first))
-    return list(islice((branch.path[depth] for depth in ranked if not branch.path[depth].entry.own), limit))
+    found = (branch.path[depth] for depth in ranked)
+    return list(islice((node for node in found if not node.entry.own and node.id not in branch.edits), limit))
 
 
 def _with_neighbours(matches: list[Matches], eligible: Container[int]) -> Iterator[Matches]:

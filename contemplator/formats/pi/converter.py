@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from contemplator.core.intake import memories
 from contemplator.core.intake.entries import HostEntry, Item
+from contemplator.core.text.clean import clean
 from contemplator.core.text.times import to_datetime, to_milliseconds
 from contemplator.formats.pi import messages, mirror
 from contemplator.formats.pi.legacy import Legacy
@@ -14,6 +16,7 @@ from contemplator.formats.transcript import Warn
 from contemplator_events.errors import UnreadableEvent
 from contemplator_events.types.opinion import ProbeDelivered
 from contemplator_events.types.records import Event
+from contemplator_events.types.results import EntryEdited, HostSummarized
 
 
 @dataclass(frozen=True)
@@ -86,5 +89,17 @@ class Converter:
             case "compaction", _:
                 kept = string(raw.get("firstKeptEntryId"))
                 dropped = self.last_dropped(kept) if kept in self.outline.nearest else nearest
-                self.compactions[raw["id"]] = Compaction(string(raw.get("summary")), dropped)
+                summary = string(raw.get("summary"))
+                self.compactions[raw["id"]] = Compaction(summary, dropped)
+                if nearest and summary.strip() and not messages.is_ours(raw):
+                    at = to_milliseconds(self._time)
+                    record = memories.record("summary", summary, at, sources=(nearest,))
+                    return [HostSummarized(anchor=nearest, summary=record)]
+            case "context_edit", _ if string(raw.get("targetId")) in self.outline.entries and nearest:
+                text = clean(messages.replacement(raw)) or None
+                return [
+                    EntryEdited(
+                        anchor=nearest, target=raw["targetId"], at=to_milliseconds(self._time), text=text
+                    )
+                ]
         return []

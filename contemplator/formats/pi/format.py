@@ -15,6 +15,8 @@ from contemplator_events.types.conversation import SessionOpened
 
 
 class PiFormat:
+    host = "Pi"
+
     def folder(self) -> Path:
         return pi_agent_folder() / "sessions"
 

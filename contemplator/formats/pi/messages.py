@@ -26,12 +26,22 @@ def conversation(raw: Raw) -> dict[str, Any] | None:
         case "custom_message":
             fields = _custom(raw)
         case "branch_summary":
-            own = string(mapping(raw.get("details")).get("type")).startswith(OWN_PREFIXES)
-            fields = {"role": "context", "text": string(raw.get("summary")), "own": own}
+            text = string(raw.get("summary"))
+            fields = {"role": "context", "text": text, "own": is_ours(raw), "nested": _files_changed(text)}
         case _:
             return None
     said = fields and (fields["role"] == "tool" or any(map(fields.get, ("text", "thinking", "calls"))))
     return fields if said else None
+
+
+def is_ours(summary: Raw) -> bool:
+    """Whether a compaction or a branch summary was written by us, or by a tool that we replace."""
+    return string(mapping(summary.get("details")).get("type")).startswith(OWN_PREFIXES)
+
+
+def replacement(edit: Raw) -> str:
+    """The words that a `context_edit` puts in its target's place."""
+    return _text(mapping(edit.get("replacement")).get("content"))
 
 
 def time_of(raw: Raw) -> datetime | None:
@@ -105,6 +115,13 @@ def _prompt(text: str) -> dict[str, Any]:
         return {"role": "user", "text": text}
     typed = f"/skill:{skill['name']} {skill['request'] or ''}".strip()
     return {"role": "user", "text": typed, "sender": skill["name"], "attached": skill["body"]}
+
+
+def _files_changed(branch_summary: str) -> tuple[ToolCall, ...]:
+    """The changes that were made on a branch that was left are still on disk."""
+    listed = branch_summary.rpartition("\n<modified-files>\n")
+    paths = listed[2].partition("\n</modified-files>")[0].split("\n") if listed[1] else []
+    return tuple(ToolCall(id="", name="write", arguments={"path": path}) for path in paths if path[:1] != "(")
 
 
 def _images(content: Any) -> str:

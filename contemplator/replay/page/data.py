@@ -9,7 +9,6 @@ from contemplator.core.ledger.jobs import Spend
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.pool import Line, sort_key
 from contemplator.core.ledger.tree import Node, whole_text
-from contemplator.core.render.selection import label
 from contemplator.core.reports import views
 from contemplator.core.text.lines import clip, printable
 from contemplator.replay import steps
@@ -109,7 +108,7 @@ def _memory(line: Line, life: Life, run: str) -> dict[str, Any]:
     fields = {"id", "at", "tokens", "sources", "cites", "supersedes", "relevance", "retention"}
     return memory.model_dump(include=fields) | {
         "kind": "digest" if line.is_digest else memory.kind,
-        "label": "thread" if memory.kind == "thread" else label(memory),
+        "label": "thread" if memory.kind == "thread" else line.label,
         "text": _text(memory.text),
         "run": run,
         "life": life,

@@ -77,17 +77,40 @@ class SummaryRequested(Anchored):
 class SummariesRecorded(Anchored):
     """A summarizing pass ended. `more` says that it made progress and had seen only a part of the pool.
 
-    `pool` counts the tokens of all observations on the branch at the time, to measure growth from.
+    `pool` counts the tokens of all observations on the branch at the time, to measure growth from. The pass
+    was built at the log's `position`, and `freed` that many tokens of the pool.
     """
 
     type: Literal["summaries_recorded"] = "summaries_recorded"
+    v: Literal[2] = 2  # type: ignore[assignment]
     summaries: tuple[MemoryRecord, ...] = ()
     request: str = ""
     pool: int = 0
     more: bool = False
+    position: int = 0
+    freed: int | None = None
 
     def memories(self) -> tuple[MemoryRecord, ...]:
         return self.summaries
+
+
+class EntryEdited(Anchored):
+    """From the anchor on, the host shows the agent `text` in place of the entry `target`, or with null nothing."""
+
+    type: Literal["entry_edited"] = "entry_edited"
+    target: str
+    at: int
+    text: str | None = None
+
+
+class HostSummarized(Anchored):
+    """The host compacted the context itself. Its summary stands in, like the digest, until the anchor is observed."""
+
+    type: Literal["host_summarized"] = "host_summarized"
+    summary: MemoryRecord
+
+    def memories(self) -> tuple[MemoryRecord, ...]:
+        return (self.summary,)
 
 
 class MemoriesDropped(Anchored):

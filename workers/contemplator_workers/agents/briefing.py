@@ -5,7 +5,7 @@ from itertools import islice
 
 from contemplator.core.ledger import probes
 from contemplator.core.ledger.pool import Line, Tier
-from contemplator.core.render.render import open_threads
+from contemplator.core.render.state import open_threads
 from contemplator.core.text.lines import plural
 from contemplator.core.text.times import stamp
 from contemplator_workers.agents.agent import AgentInput
@@ -51,8 +51,8 @@ def briefing(given: AgentInput, cooldown_turns: int) -> tuple[str, tuple[str, ..
     from_user = list(excerpt.texts)[len(new) :]
 
     history = list(_history(given, excerpt))
-    excerpt.take(related(branch.pool.newest(digests=False), excerpt.text(new)), MAX_CONTEXT_TOKENS * 3 // 5)
-    excerpt.take(branch.pool.newest(digests=False), MAX_CONTEXT_TOKENS * 2 // 5)
+    excerpt.take(related(branch.pool.stored(), excerpt.text(new)), MAX_CONTEXT_TOKENS * 3 // 5)
+    excerpt.take(branch.pool.stored(), MAX_CONTEXT_TOKENS * 2 // 5)
     sections = {
         "The user's rules and requests": excerpt.text(from_user),
         "Earlier memories (a part of them)": excerpt.text(list(excerpt.texts)[len(new) + len(from_user) :]),
@@ -96,7 +96,7 @@ def _history(given: AgentInput, excerpt: Excerpt) -> Iterator[str]:
 
 def _first_after(given: AgentInput, depth: int) -> list[Line]:
     """The first memories after a depth, oldest first."""
-    newest_first = list(given.branch.pool.newest(digests=False, start=depth + 1, stop=depth + 200))
+    newest_first = list(given.branch.pool.stored(start=depth + 1, stop=depth + 200))
     return list(reversed(newest_first[-MAX_FOLLOWING_LINES:]))
 
 

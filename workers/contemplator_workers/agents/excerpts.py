@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from contemplator.core.ledger.pool import Line, sort_key
-from contemplator.core.render.selection import show
+from contemplator.core.render.rows import show
 from contemplator.core.text import tokens
 from contemplator.core.text.lines import clip_tokens
 
@@ -25,7 +25,7 @@ class Excerpt:
     def take(self, lines: Iterable[Line], budget: int) -> None:
         for line in lines:
             if line not in self.texts:
-                text = clip_tokens(show(line.memory), self._max_line_tokens)
+                text = clip_tokens(show(line.memory, line.label), self._max_line_tokens)
                 size = tokens.count(text) + 1
                 if size > budget:
                     return

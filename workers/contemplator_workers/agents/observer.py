@@ -1,27 +1,31 @@
 """The observer: a chunk of entries in, cited observations out."""
 
+import math
 import re
 from collections.abc import Iterator
 
 from contemplator.core.arguments import as_ids
 from contemplator.core.due import entries_to_observe
 from contemplator.core.intake import memories
-from contemplator.core.ledger import digest
-from contemplator.core.ledger.pool import Line, Tier
 from contemplator.core.ledger.tree import Node
-from contemplator.core.render.render import open_threads
 from contemplator.core.text import tokens
-from contemplator.core.text.lines import shorten
+from contemplator.core.text.lines import clip_tokens, shorten
+from contemplator.core.text.times import stamp
 from contemplator_events.types.records import MemoryRecord, Relevance, Retention
 from contemplator_events.types.results import ObservationsRecorded
 from contemplator_workers.agents.agent import Agent, AgentInput, Refused
-from contemplator_workers.agents.excerpts import Excerpt, related
+from contemplator_workers.agents.earlier import Earlier
 from contemplator_workers.agents.observer_tools import Observation, RecordObservations, Thread
+from contemplator_workers.agents.sources import Sources
 
-MAX_CHUNK_TOKENS = 60_000
-MAX_EARLIER_TOKENS = 1200
+MAX_CHUNK_TOKENS = 20_000  # as the observer reads them; a slow model must answer in time
+MAX_CHUNK_ENTRIES = 250
+STEP_TOKENS = 10_000  # of conversation
+EARLIER_TOKENS_PER_STEP = 4500
+MIN_EARLIER_TOKENS = 1600
+MAX_EARLIER_TOKENS = 16_000
 MAX_OBSERVATIONS = 1000
-MAX_THREADS = 8
+MAX_THREADS = 12
 MAX_THREAD_CHARACTERS = 300
 
 _BRACKETED = re.compile(r"\[([^\s\[\]]{1,200})\]")
@@ -36,24 +40,22 @@ class Observer(Agent):
     def __init__(self, given: AgentInput) -> None:
         super().__init__(given)
         self.offer(RecordObservations, self.record_observations)
-        limit = given.settings.observer_chunk_max_tokens or (
-            given.share(5, MAX_CHUNK_TOKENS) if given.window else MAX_CHUNK_TOKENS
-        )
+        limit = given.settings.observer_chunk_max_tokens or given.share(5, MAX_CHUNK_TOKENS)
         limit = min(
-            limit, given.window // 2 or limit, given.ledger.work.health[self.role].max_input_tokens or limit
+            limit, given.window // 3 or limit, given.ledger.work.health[self.role].max_input_tokens or limit
         )
         self._chunk: list[Node] = []
         self._shown: dict[str, Node] = {}
         self._kept: set[str] = set()
-        self._mentioned: set[str] = set()
+        self._entry_ids = given.ledger.nodes
         sources = "\n".join(self._take_chunk(given, limit))
         self.inputs = tuple(node.id for node in self._chunk)
-        self._earlier: dict[str, MemoryRecord] = {}
-        self._threads_before: dict[str, MemoryRecord] = {}
-        self.opening = [
-            self._earlier_memory(given, sources, given.share(12, min(MAX_EARLIER_TOKENS, max(limit, 300))))
-        ]
-        self.closing = [f"New entries:\n{sources}"]
+        earlier = Earlier(
+            given, self._chunk[0].depth, self._chunk[-1].depth, sources, self._earlier_budget(given, limit)
+        )
+        self._earlier, self._threads_before = earlier.memories, earlier.threads
+        self.opening = list(map(self._without_entry_ids, earlier.stable))
+        self.closing = [self._without_entry_ids(earlier.changing), f"New entries:\n{sources}"]
         self.done = not self._shown
         self._observations: dict[str, MemoryRecord] = {}
         self._threads: tuple[MemoryRecord, ...] | None = None
@@ -79,15 +81,10 @@ class Observer(Agent):
         return "Stored."
 
     def results(self) -> list[ObservationsRecorded]:
-        # An observation of what the agent did about a request does not stand for the request itself.
-        quoted = {
-            name for seen in self._observations.values() if seen.basis == "user" for name in seen.sources
-        }
-        kept = self._kept | (self._mentioned - quoted)
         event = ObservationsRecorded(
             anchor=self._chunk[-1].id,
             covers=self.inputs,
-            kept=tuple(name for name in self.inputs if name in kept),
+            kept=tuple(name for name in self.inputs if name in self._kept),
             observations=tuple(self._observations.values()),
             threads=self._threads,
             next_action=self._next_action,
@@ -95,53 +92,45 @@ class Observer(Agent):
         return [event]
 
     def _take_chunk(self, given: AgentInput, limit: int) -> Iterator[str]:
-        ledger = given.ledger
-
-        def unbracket(match: re.Match[str]) -> str:
-            looks_like_id = match[1] in ledger.nodes or re.fullmatch(r"[0-9a-f]{8}|[0-9a-f]{12}", match[1])
-            return f"({match[1]})" if looks_like_id else match[0]
-
-        source_tokens = 0
-        for node in entries_to_observe(ledger, given.branch, given.now):
-            if not node.entry.own and node.entry.digest not in ledger.retracted:
-                text, cut = digest.source(node, max(limit, 50))
-                line = f"[{node.id}] {_BRACKETED.sub(unbracket, text)}"
+        """The entries' lines, with the time on a line of its own wherever it has moved on."""
+        ledger, branch = given.ledger, given.branch
+        sources, time, source_tokens = None, "", 0
+        max_source_tokens = given.settings.observer_chunk_max_tokens or math.inf
+        for node in entries_to_observe(ledger, branch, given.now):
+            sources, edited = sources or Sources(branch, node), branch.as_edited(node)
+            is_hidden = edited.entry.own or edited.entry.digest_id in ledger.retracted
+            if not is_hidden and (whole := sources.line(edited)):
+                text = clip_tokens(whole, max(limit, 50))
+                line = f"[{node.id}] {_BRACKETED.sub(self._unbracket, text)}"
                 size = tokens.count(line) + 1
                 # A result stays with its call if there is room for its line.
-                if self._shown and (
-                    self.size + size > limit or (source_tokens >= limit and node.entry.role != "tool")
-                ):
+                is_full = source_tokens >= max_source_tokens or len(self._shown) >= MAX_CHUNK_ENTRIES
+                if self._shown and (self.size + size > limit or (is_full and node.entry.role != "tool")):
                     return
                 self.size += size
                 source_tokens += min(node.entry.tokens, limit // 4 + size)
                 self._shown[node.id] = node
-                if cut and node.entry.role == "user":
+                if text != whole and node.is_request:
                     self._kept.add(node.id)
+                if time != (now := stamp(node.entry.at)):
+                    yield f"At {now[11:] if time[:10] == now[:10] else now}:"
+                    time = now
                 yield line
             self._chunk.append(node)
 
-    def _earlier_memory(self, given: AgentInput, sources: str, budget: int) -> str:
-        """Only what is anchored at or before the chunk's end, since the result will be anchored there."""
-        branch, first, last = given.branch, self._chunk[0].depth, self._chunk[-1].depth
+    def _earlier_budget(self, given: AgentInput, limit: int) -> int:
+        """It grows with the chunk, so that a short pass costs little. It does so in steps, for the cache."""
+        steps = (sum(node.entry.tokens for node in self._chunk) + STEP_TOKENS // 5) // STEP_TOKENS
+        wanted = max(steps * EARLIER_TOKENS_PER_STEP, MIN_EARLIER_TOKENS)
+        return given.share(6, min(wanted, MAX_EARLIER_TOKENS, max(limit, 300)))
 
-        def earlier(*tiers: Tier) -> Iterator[Line]:
-            lines = branch.pool.newest(tiers or Tier, stop=first)
-            return (line for line in lines if line.anchor.depth <= last)
+    def _unbracket(self, match: re.Match[str]) -> str:
+        looks_like_id = match[1] in self._entry_ids or re.fullmatch(r"[0-9a-f]{8}|[0-9a-f]{12}", match[1])
+        return f"({match[1]})" if looks_like_id else match[0]
 
-        excerpt = Excerpt(max_line_tokens=120)
-        excerpt.take(earlier(Tier.USER), budget // 3)
-        excerpt.take(earlier(), budget * 2 // 5)
-        excerpt.take(related(earlier(), sources), budget - excerpt.size)
-        self._earlier = {line.id: line.memory for line in excerpt.texts}
-        if branch.threads and branch.threads.depth <= last:
-            self._threads_before = {thread.id: thread for thread in open_threads(given.ledger, branch)[0]}
-        threads = "\n".join(f"[{thread.id}] {thread.text}" for thread in self._threads_before.values())
-        text = (
-            f"Earlier memory (a part of it):\n{excerpt.text() or '(none)'}\n\n"
-            f"Open threads:\n{threads or '(none)'}"
-        )
+    def _without_entry_ids(self, text: str) -> str:
         return _BRACKETED.sub(
-            lambda match: f"({match[1]})" if match[1] in given.ledger.nodes else match[0], text
+            lambda match: f"({match[1]})" if match[1] in self._entry_ids else match[0], text
         )
 
     def _observation(self, candidate: Observation) -> MemoryRecord:
@@ -162,8 +151,6 @@ class Observer(Agent):
             and self._earlier[name].kind == "observation"
             and memories.STRENGTH[basis] >= memories.STRENGTH[self._earlier[name].basis]
         )
-        if claimed in ("tool", "agent"):
-            self._mentioned.update(node.id for node in nodes if node.entry.role == "user")
         return memories.record(
             "observation",
             content,

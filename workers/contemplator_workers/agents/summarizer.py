@@ -12,12 +12,12 @@ from contemplator.core.arguments import (
     TextItem,
     Tool,
 )
-from contemplator.core.due import old_pool, summarizable
+from contemplator.core.due import READ_PER_FREED, old_pool, tokens_to_summarize
 from contemplator.core.intake import memories
-from contemplator.core.ledger.pool import Line
+from contemplator.core.ledger.pool import CITATION_TOKENS, LINE_OVERHEAD_TOKENS, Line
+from contemplator.core.render.rows import CITATION
 from contemplator.core.text import tokens
 from contemplator.core.text.lines import one_line
-from contemplator_events.ids import MEMORY_ID
 from contemplator_events.types.records import MemoryRecord, Relevance
 from contemplator_events.types.results import SummariesRecorded
 from contemplator_workers.agents.agent import Agent, AgentInput, Refused
@@ -25,8 +25,8 @@ from contemplator_workers.agents.excerpts import Excerpt
 
 MAX_SIZE_RATIO = 0.8
 MAX_SUMMARIES = 500
-
-_CITATION = re.compile(rf"\s*\[\s*{MEMORY_ID}(?:[\s,;]+{MEMORY_ID})*\s*\]", re.IGNORECASE)
+MAX_FORCED_TOKENS = 20_000  # of one request, so that a slow model answers in time
+REFILL_SHARE = 0.85
 
 
 class Summary(TextItem):
@@ -48,7 +48,6 @@ class Summarizer(Agent):
     """Replaces old memories with summaries, so that the pool stays near its target size."""
 
     role = "summarizer"
-    corrections = 2
 
     def __init__(self, given: AgentInput) -> None:
         super().__init__(given)
@@ -56,17 +55,20 @@ class Summarizer(Agent):
         branch, settings = given.branch, given.settings
         self._request = branch.summary_request
         boundary, old_tokens = old_pool(branch, settings)
-        old = [line for line in summarizable(branch) if self._request or line.sort_key < boundary]
+        old = [line for line in branch.pool.summarizable() if self._request or line.sort_key < boundary]
         # Where not all fit, what has never been summarized goes first, so summaries wear down slowly.
         old.sort(key=lambda line: (line.memory.kind == "summary", line.sort_key))
-        limit = given.share(3, settings.summarizer_sampling_threshold_tokens)
+        wanted = settings.summarizer_sampling_threshold_tokens
+        limit = given.share(
+            3, min(wanted, MAX_FORCED_TOKENS) if self._request else tokens_to_summarize(branch, settings)
+        )
         limit = min(limit, given.ledger.work.health[self.role].max_input_tokens or limit)
-        excerpt = Excerpt(max_line_tokens=max(limit // 2, 50))
+        excerpt = Excerpt(max_line_tokens=max(limit // 4, 50))
         excerpt.take(old, limit)
 
         self._offered: dict[str, Line] = {line.id: line for line in excerpt.texts}
         self._sampled = len(self._offered) < len(old)
-        self._pool = branch.observed_tokens
+        self._pool, self._position = branch.observed_tokens, given.ledger.position
         depths = [line.anchor.depth for line in excerpt.texts]
         if self._request and self._request.anchor:
             depths.append(given.ledger.nodes[self._request.anchor].depth)
@@ -82,10 +84,11 @@ class Summarizer(Agent):
             if self._request.focus:
                 aim += f" Their focus, to keep in most detail: {one_line(self._request.focus)}"
         else:
-            over = old_tokens - settings.old_pool
+            # It goes some way under the target, or the very next observations would need another pass.
+            wanted = min(old_tokens - round(settings.old_pool * REFILL_SHARE), excerpt.size * 2 // 3)
             aim = (
-                f"The pool is {over:,} tokens over its target. "
-                "Free at least that, and more where little is lost."
+                f"These memories take {excerpt.size:,} tokens. Bring them down to about {excerpt.size - wanted:,}, "
+                f"which is {(excerpt.size - wanted) * 3 // 5:,} words in all, and no further."
             )
         self.opening = [f"{aim}\n\nMemories:\n{excerpt.text()}"]
 
@@ -116,12 +119,19 @@ class Summarizer(Agent):
             super().give_up(reason)
 
     def results(self) -> list[SummariesRecorded]:
+        written = (
+            summary.tokens - CITATION_TOKENS * len(summary.cites) + LINE_OVERHEAD_TOKENS
+            for summary in self._summaries
+        )
+        freed = max(sum(self._offered[name].size for name in self._consumed) - sum(written), 0)
         event = SummariesRecorded(
             anchor=self._anchor,
             summaries=tuple(self._summaries),
             request=self._request.id if self._request else "",
             pool=self._pool,
-            more=self._sampled and bool(self._summaries),
+            more=self._sampled and freed * READ_PER_FREED >= self.size > 0,
+            position=self._position,
+            freed=freed,
         )
         return [event]
 
@@ -137,12 +147,11 @@ class Summarizer(Agent):
         ]
         if len(consumed) < 2:
             raise Refused("it must cite at least two memories that are not kept verbatim or replaced already")
-        # Ids are left out on both sides: in a render, each replaced memory had its own.
-        size = tokens.count(_CITATION.sub("", text))
-        max_size = int(
-            MAX_SIZE_RATIO * sum(tokens.count(_CITATION.sub("", memory.text)) for memory in consumed)
-        )
-        if not re.search(r"\w", _CITATION.sub("", text)):
+        # Both sides are measured as a render shows them: with no citations, and with an id for each line.
+        size = tokens.count(CITATION.sub("", text)) + LINE_OVERHEAD_TOKENS
+        sizes = (tokens.count(CITATION.sub("", memory.text)) + LINE_OVERHEAD_TOKENS for memory in consumed)
+        max_size = int(MAX_SIZE_RATIO * sum(sizes))
+        if not re.search(r"\w", CITATION.sub("", text)):
             raise Refused("it has citations but says nothing")
         if size > max_size:
             raise Refused(f"it has {size} tokens, and may have {max_size}, 80% of what it replaces")
