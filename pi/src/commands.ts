@@ -10,6 +10,7 @@ import type { Switch } from "./switch.ts";
 import { keepNote } from "./waiting.ts";
 
 const SCOPES = ["session", "project", "everywhere"];
+const WHY_MS = 60_000; // it replays the session, and starts a process to rebuild the request
 
 const COMMANDS: Record<string, { command: string; description: string; forms?: string[] }> = {
   "om:status": { command: "status", description: "Show memory, backlog, spend and errors" },
@@ -54,6 +55,10 @@ export function registerCommands(host: Host, link: Link, relay: Relay, compactor
 
   async function ask(name: string, text: string): Promise<any> {
     if (name === "off" || name === "on") return { text: power.turn(name === "off", text) };
+    if (name === "why") {
+      host.tell("Replaying the session…");
+      return link.call("command", { name, text }, WHY_MS);
+    }
     const known = name === "settings" ? host.context.modelRegistry.getAvailable() : [];
     try {
       return await link.call("command", { name, text, models: known.map(({ provider, id }) => `${provider}/${id}`) });
