@@ -16,6 +16,7 @@ from contemplator_events.errors import Error
 logger = logging.getLogger("contemplator.bridge")
 
 MAX_LINE_BYTES = 1 << 30
+DRAIN_SECONDS = 20  # enough to start Redis on a busy machine
 PARSE_ERROR, INVALID_REQUEST, NO_SUCH_METHOD, INVALID_PARAMS, INTERNAL_ERROR = (
     -32700,
     -32600,
@@ -38,7 +39,7 @@ class Peer:
         self._waiting: dict[str, Callable[[dict[str, Any]], None]] = {}
 
     def serve(
-        self, source: BinaryIO, handlers: Mapping[str, Handler], drain_seconds: float | None = 3
+        self, source: BinaryIO, handlers: Mapping[str, Handler], drain_seconds: float | None = DRAIN_SECONDS
     ) -> None:
         """Returns when the input has ended and the requests before its end have had `drain_seconds`."""
         requests: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
