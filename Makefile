@@ -10,7 +10,7 @@ PYTEST := -m pytest -n 3 --dist worksteal $(TESTS)
 COVERAGE := COVERAGE_FILE="$(CURDIR)/.venv/coverage/data" $(BIN)/python -m coverage
 LOWEST := .venv/lowest
 
-.PHONY: demo test quick coverage seeds lowest golden surface lint format bench chaos lock schema
+.PHONY: wheels demo test quick coverage seeds lowest golden surface lint format bench chaos lock schema
 
 demo: .venv/.runtime
 	@$(BIN)/python examples/demo.py
@@ -65,8 +65,12 @@ bench: .venv/.dev pi/node_modules/.installed
 chaos: .venv/.dev
 	$(BIN)/python -m benchmarks.chaos $(CHAOS)
 
+wheels: .venv/.dev
+	$(BIN)/python scripts/check_wheels.py
+
 schema: .venv/.dev
 	$(BIN)/python -m contemplator_events.schema > events/schema.json
+	$(BIN)/python -m contemplator.engine.tools > pi/src/tools.json
 
 LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --generate-hashes \
 	--no-header --no-annotate
@@ -91,4 +95,5 @@ lock:
 pi/node_modules/.installed: pi/package-lock.json
 	@sh pi/find-node.sh "$(CURDIR)/.tools/node" $(PYTHON)
 	@cd pi && $(NODE) npm ci --silent --no-audit --no-fund
+	@$(NODE) sh pi/find-bun.sh "$(CURDIR)/.tools/bun"
 	@touch $@

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import cost, extension, footprint, retrieval, signals, speed
+from benchmarks import cost, extension, footprint, looks, retrieval, signals, speed
 from benchmarks.table import print_table
 from tests.support.processes import environment
 
@@ -14,7 +14,7 @@ with tempfile.TemporaryDirectory() as folder:
     os.environ.clear()
     os.environ.update(own)
     rows = []
-    for benchmark in (speed, footprint, extension, cost, signals, retrieval):
+    for benchmark in (speed, footprint, extension, cost, looks, signals, retrieval):
         print(f"running {benchmark.__name__}", file=sys.stderr)
         rows += benchmark.rows()
 print_table(rows)

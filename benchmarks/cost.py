@@ -34,8 +34,9 @@ from tests.support.scripts import agents, in_turn, observe_one_in_five
 
 SESSIONS = DATA / "pi-sessions"
 ORIGINAL = {"large-session": "4.3", "before-compaction": "3.6"}  # pi-contemplator, commit 982000e
-OBSERVER_TARGETS = {"large-session": 0.85}
-TOGETHER_TARGET = 1.2
+OBSERVER_TARGET = 1.3
+SUMMARIZER_TARGET = 0.5
+TOGETHER_TARGET = 2.2
 PASSES = 5
 ROLES = ("observer", "contemplator", "summarizer")
 
@@ -61,7 +62,7 @@ def rows():
     if not SESSIONS.is_dir():
         return [without_data("Cost")]
     found = []
-    with _fleet() as (url, models):
+    with fleet() as (url, models):
         for name in ORIGINAL:
             transcript = known.read(SESSIONS / f"{name}.jsonl", print)
             found += _replay_rows(name, transcript, url, models.add(agents(observer=observe_one_in_five)))
@@ -70,7 +71,7 @@ def rows():
 
 
 @contextmanager
-def _fleet():
+def fleet():
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stack.enter_context(patch.dict(os.environ, environment(folder), clear=True))
@@ -92,8 +93,8 @@ def _replay_rows(name, transcript, url, model):
             _play(client, grown)
         last = _input_by_role(model.requests(), start)
     return [
-        _row(name, first, source, OBSERVER_TARGETS.get(name), ORIGINAL[name]),
-        _row(f"{name}, pass {PASSES} ({held:,} memories before)", last, source, OBSERVER_TARGETS.get(name)),
+        _row(name, first, source, ORIGINAL[name]),
+        _row(f"{name}, pass {PASSES} ({held:,} memories before)", last, source),
     ]
 
 
@@ -213,14 +214,14 @@ def _all_that_is_read(request):
     return "\n".join(parts)
 
 
-def _row(title, sizes, source, observer_target, original=""):
+def _row(title, sizes, source, original=""):
     together = sizes["observer"] + sizes["contemplator"]
     parts = ", ".join(f"{role} {sizes[role].characters / source.characters:.2f}" for role in ROLES)
     met = together.characters <= TOGETHER_TARGET * source.characters
     target = f"{TOGETHER_TARGET} for the first two"
-    if observer_target:
-        met = met and sizes["observer"].characters <= observer_target * source.characters
-        target += f", {observer_target} for the observer"
+    for role, most in (("observer", OBSERVER_TARGET), ("summarizer", SUMMARIZER_TARGET)):
+        met = met and sizes[role].characters <= most * source.characters
+        target += f", {most} for the {role}"
     figure = f"{parts}; the first two {_figure(together, source)}"
     return Row(
         f"Input per source token, {title}", figure, original and f"the original {original}", target, met

@@ -21,7 +21,7 @@ from contemplator.cli.terminal import (
     say_json,
     warn,
 )
-from contemplator.cli.write import finish, report
+from contemplator.cli.write import finish, tell_troubles
 from contemplator.core.text.lines import plural
 from contemplator.engine.connection import Connection
 from contemplator.engine.session import checked_cap
@@ -154,7 +154,7 @@ def rerun(
         with new.read() as ledger:
             data = compare.compare(recording.id, plan.original, new.id, ledger)
         say_json(data) if as_json else say(compare.as_text(data))
-        report(new)
+        tell_troubles(new)
 
 
 def inspect(

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from contemplator.cli.terminal import (
+    AsJson,
     Commands,
     ModelName,
     SessionName,
@@ -16,11 +17,13 @@ from contemplator.cli.terminal import (
     opened,
     progress,
     say,
+    say_json,
     warn,
 )
 from contemplator.core.due import Job
 from contemplator.core.ledger.ledger import Ledger
-from contemplator.core.reports import status
+from contemplator.core.reports import report as reports
+from contemplator.core.reports import status, views
 from contemplator.core.text.lines import plural
 from contemplator.core.text.times import stamp
 from contemplator.engine.connection import Connection
@@ -52,10 +55,12 @@ def ingest(
                 session.request_observation()
                 finish(session, show)
                 if stepwise:
-                    _print_probes(session, "the last turn")
+                    _print_probes(
+                        session, "the last turn", is_over=True
+                    )  # of the pass that Pi makes as it quits
             say(session.render())
             inform(f"{path.name}: {plural(added, 'new entry', 'new entries')} in session {session.id}")
-            report(session)
+            tell_troubles(session)
 
 
 def forget(session: SessionName, id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
@@ -77,7 +82,14 @@ def reflect(
         with progress() as show:
             finish(found, show)
         say(found.render())
-        report(found)
+        tell_troubles(found)
+
+
+def report(session: SessionName, as_json: AsJson = False) -> None:
+    """Show on one screen what was asked, done, verified and left open. No model is called."""
+    with opened(session) as found, found.read() as ledger:
+        data = reports.collect(ledger, ledger.current())
+    say_json({"id": found.id, **data}) if as_json else say(reports.as_text(found.id, data))
 
 
 def _publish_stepwise(connection: Connection, transcript: Transcript, show: Callable[[str], None]) -> int:
@@ -92,12 +104,14 @@ def _publish_stepwise(connection: Connection, transcript: Transcript, show: Call
         return len(ledger.nodes) - before
 
 
-def _print_probes(session: SessionStream, when: str) -> None:
+def _print_probes(session: SessionStream, when: str, is_over: bool = False) -> None:
     for probe in session.deliver_probes():
         with session.read() as ledger:
             leaf = ledger.current().path[-1]
-        title = "probe" if probe.kind == "probe" else "review notice"
-        say(f"◆ {title} after {when} (entry {leaf.id}, {stamp(leaf.entry.at)})\n{probe.text}\n\n")
+        is_late = not probe.at_finish and (leaf.is_answer or is_over)
+        where = f"{when} (entry {leaf.id}, {stamp(leaf.entry.at)})"
+        late = ", too late: the agent had already ended its reply" if is_late else ""
+        say(f"◆ {views.probe_title(probe)} after {where}{late}\n{probe.text}\n\n")
 
 
 def finish(session: SessionStream, show: Callable[[str], None], prefix: str = "") -> None:
@@ -110,7 +124,7 @@ def finish(session: SessionStream, show: Callable[[str], None], prefix: str = ""
     session.wait_until_idle(None, tell)
 
 
-def report(session: SessionStream) -> None:
+def tell_troubles(session: SessionStream) -> None:
     state = session.status()
     for trouble in status.troubles(state):
         warn(trouble)
@@ -120,4 +134,4 @@ def report(session: SessionStream) -> None:
         inform("No model is set, so this is the digest. For a model's observations, add --model NAME.")
 
 
-COMMANDS: Commands = [ingest, forget, reflect]
+COMMANDS: Commands = [ingest, forget, reflect, report]

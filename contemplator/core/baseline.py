@@ -67,6 +67,10 @@ BASELINE: dict[str, Any] = {
     "capture_unsaved_sessions": False,
     "global_memory": True,
     "handoff": True,
+    "wake_on_cues": False,
+    "finish_look": False,
+    "finish_turn": False,
+    "finish_wait_seconds": 120,
     "tool_kinds": {},
     "tool_names": {},
 }

@@ -1,11 +1,12 @@
 """`due(ledger, now)`: the jobs that a session needs. Workers and `wait` ask the same question."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from contemplator.core.ledger import probes
+from contemplator.core.ledger import moments, probes
 from contemplator.core.ledger.branch import Branch
 from contemplator.core.ledger.jobs import Jobs, Spend
 from contemplator.core.ledger.ledger import Ledger
@@ -112,17 +113,39 @@ def _set_aside(ledger: Ledger, branch: Branch) -> list[tuple[Node, int]]:
     return sorted(waiting, key=lambda item: item[0].depth)
 
 
+def pending_finish(branch: Branch, settings: SessionSettings) -> Node | None:
+    """The reply that is waiting for its look at the finish."""
+    return moments.unreviewed_finish(branch) if settings.finish_look and _can_look(settings) else None
+
+
+def finish_to_look_at(branch: Branch, settings: SessionSettings) -> Node | None:
+    """Likewise, once the observer has read it."""
+    finish = pending_finish(branch, settings)
+    return finish if finish and branch.covered[finish.depth] else None
+
+
+def _can_look(settings: SessionSettings) -> bool:
+    has_models = settings.models("observer") and settings.models("contemplator")
+    return bool(has_models) and settings.observer_mode != "blocking"
+
+
 def _fresh_entries_are_due(ledger: Ledger, branch: Branch, settings: SessionSettings) -> bool:
     deferred_inputs = ledger.work.health["observer"].deferred_inputs
-    size = 0
+    fresh, size = [], 0
     for node in branch.uncovered():
         if node.depth > branch.observe_through and settings.observer_mode == "blocking":
             break
         if node.id not in deferred_inputs and not node.entry.own:
+            fresh.append(node)
             size += node.entry.tokens
             if node.depth <= branch.observe_through or size >= settings.observe_after_tokens:
                 return True
-    return False
+    if not fresh or not _can_look(settings):
+        return False
+    if (finish := pending_finish(branch, settings)) and fresh[0].depth <= finish.depth:
+        return True
+    cue = moments.first_cue(fresh) if settings.wake_on_cues else None
+    return cue is not None and moments.can_afford(branch, cue)
 
 
 def _observer(ledger: Ledger, branch: Branch, settings: SessionSettings) -> int | None:
@@ -158,6 +181,8 @@ def _contemplator(ledger: Ledger, branch: Branch, settings: SessionSettings) -> 
     opinion = branch.opinion
     if _signal_awaits(branch, settings):
         return 0
+    if finish_to_look_at(branch, settings):
+        return 0
     if opinion.seen == len(opinion.sequence):
         return None
     # While a backlog is being observed the leaf stands still, but the memories move on through the turns.
@@ -170,7 +195,7 @@ def _contemplator(ledger: Ledger, branch: Branch, settings: SessionSettings) -> 
     new = Counter(line.memory.kind for line in opinion.sequence[opinion.seen :])
     enough = (
         new["observation"] >= settings.contemplator_min_new_observations
-        or new["summary"] >= settings.contemplator_min_new_summaries
+        or new["summary"] >= (settings.contemplator_min_new_summaries or math.inf)
         or new["review"]
     )
     return 0 if enough else None

@@ -117,9 +117,13 @@ class SessionSettings(BaseModel):
     summarizer_retrigger_tokens: Positive = 2000
     summarizer_sampling_threshold_tokens: Positive = 60_000
 
-    contemplator_min_turns: Count = 10
-    contemplator_min_new_observations: Positive = 8
-    contemplator_min_new_summaries: Positive = 1
+    contemplator_min_turns: Count = 0
+    contemplator_min_new_observations: Positive = 1
+    contemplator_min_new_summaries: Positive | None = None
+    wake_on_cues: bool = True
+    finish_look: bool = True
+    finish_turn: bool = False
+    finish_wait_seconds: Annotated[float, Field(ge=0, le=3600)] = 120
     probe_cooldown_turns: Count = 10
     reviewer_output_budget_tokens: Positive = 64_000
 

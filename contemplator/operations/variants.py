@@ -7,6 +7,7 @@ from os.path import commonprefix
 
 from contemplator.core.text.clean import clean
 from contemplator.core.text.lines import one_line
+from contemplator.core.text.markup import inert
 from contemplator_events.erasure import REDACTED, reword
 from contemplator_events.errors import BadInput
 
@@ -31,8 +32,9 @@ def of(text: str) -> list[str]:
         raise BadInput("the text to redact is not valid UTF-8") from None
     found = []
     for whole in (text, clean(text)):
-        as_observed = " ⏎ ".join(filter(None, map(one_line, whole.split("\n"))))
-        found += [whole, whole.replace("\n", "\r\n"), one_line(whole), as_observed]
+        lines = list(filter(None, map(one_line, whole.split("\n"))))
+        as_observed = [mark.join(lines) for mark in (" ¶ ", " ⏎ ")]  # the second is in older logs
+        found += [whole, whole.replace("\n", "\r\n"), one_line(whole), inert(one_line(whole)), *as_observed]
     found += [_escaped(form, ascii_only) for form in found for ascii_only in (False, True)]
     return [form for form in dict.fromkeys(found) if len(form) >= MIN_CHARACTERS and form not in REDACTED]
 

@@ -7,9 +7,9 @@ from typing import Any
 from contemplator.core.ledger import probes
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.render import recall, render
+from contemplator.core.reports.status import spend_of
 from contemplator.core.text import tokens
 from contemplator.core.text.lines import shorten
-from contemplator.replay.moment import spend_of
 from contemplator_events.types.work import JobFailed
 
 MAX_LINES = 10

@@ -5,12 +5,12 @@ from typing import Any
 
 from contemplator.core.ledger import probes
 from contemplator.core.ledger.branch import Branch
-from contemplator.core.ledger.jobs import Spend
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.pool import Line, sort_key
 from contemplator.core.ledger.tree import Node
 from contemplator.core.render import recall, render
 from contemplator.core.render.rows import show
+from contemplator.core.reports.status import spend_of
 from contemplator.core.text.lines import plural, shorten
 from contemplator.replay import steps
 from contemplator.replay.source import Recording
@@ -53,18 +53,6 @@ def totals_text(about: dict[str, Any]) -> str:
         f"{plural(about['entries'], 'entry', 'entries')}, "
         f"{plural(about['active'], 'active memory', 'active memories')}, {spend}"
         + (f", ${about['usd']:.4f}" if about["usd"] else "")
-    )
-
-
-def spend_of(ledger: Ledger) -> Spend:
-    """All roles together."""
-    roles = ledger.work.spend.values()
-    return Spend(
-        calls=sum(spend.calls for spend in roles),
-        input=sum(spend.input for spend in roles),
-        output=sum(spend.output for spend in roles),
-        cached=sum(spend.cached for spend in roles),
-        usd=round(sum(spend.usd for spend in roles), 9),
     )
 
 

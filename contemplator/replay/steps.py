@@ -8,6 +8,7 @@ from contemplator.core.ledger import digest
 from contemplator.core.ledger.branch import Branch
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.pool import Line
+from contemplator.core.ledger.probes import OUTCOME_WORDS
 from contemplator.core.ledger.tree import whole_text
 from contemplator.core.render import recall
 from contemplator.core.render.state import open_threads
@@ -147,7 +148,11 @@ def _caption(event: Event) -> str:
         case opinion.SignalRaised():
             return f"signal: {event.signal.text}"
         case opinion.ContemplationRecorded():
-            return f"contemplation ended in {event.outcome}" + (f": {event.note}" if event.note else "")
+            verdicts = "".join(
+                f"; probe {name}: {OUTCOME_WORDS[word]}" for name, word in event.verdicts.items()
+            )
+            look = "the look at the finish" if event.finish else "contemplation"
+            return f"{look} ended in {event.outcome}{verdicts}" + (f": {event.note}" if event.note else "")
         case opinion.ProbeRaised():
             return f"{'probe' if event.kind == 'probe' else 'review notice'} {event.id}: {event.text}"
         case opinion.ProbeDelivered():

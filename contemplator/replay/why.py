@@ -18,8 +18,8 @@ from contemplator.replay import origin, steps, verify
 from contemplator.replay.moment import state_text
 from contemplator.replay.origin import Origin
 from contemplator.replay.source import Recording
-from contemplator_events.types.opinion import ProbeDelivered, ProbeRaised
-from contemplator_events.types.results import ObservationsRecorded
+from contemplator_events.types.opinion import ContemplationRecorded, ProbeDelivered, ProbeRaised
+from contemplator_events.types.results import Anchored, ObservationsRecorded
 
 MAX_SHOWN = 12  # of each list, unless all is asked for
 TEXT_CHARACTERS = 600
@@ -164,16 +164,23 @@ def _compactions_with(recording: Recording, memory_id: str) -> tuple[int, ...]:
 def _of_probe(recording: Recording, ledger: Ledger, branch: Branch, event: ProbeRaised) -> Story:
     lines = list(filter(None, map(ledger.line, event.cites)))
     nodes = [ledger.nodes[name] for name in event.evidence if name in ledger.nodes]
-    states = {ProbeRaised: "raised", ProbeDelivered: "delivered"}
+
+    def state_after(other: Anchored) -> str:
+        if isinstance(other, ContemplationRecorded) and event.id in other.verdicts:
+            return probes.OUTCOME_WORDS[other.verdicts[event.id]]
+        if isinstance(other, ProbeRaised | ProbeDelivered) and other.id == event.id:
+            return "raised" if isinstance(other, ProbeRaised) else "delivered"
+        return ""
+
     return Story(
         event.id,
         "probe",
         origin.of_result(recording, ledger, event),
         probe=next(probe for probe in probes.all_probes(ledger, branch) if probe.id == event.id),
         life=tuple(
-            Turn(result.position, states[type(result.event)], (), steps.caption(result.event))
+            Turn(result.position, state, (), steps.caption(result.event))
             for result in ledger.results
-            if isinstance(result.event, ProbeRaised | ProbeDelivered) and result.event.id == event.id
+            if (state := state_after(result.event))
         ),
         cites=tuple(recall.describe(ledger, branch, line) for line in lines),
         sources=tuple(map(recall.passage, nodes)),

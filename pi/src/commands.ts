@@ -14,6 +14,7 @@ const WHY_MS = 60_000; // it replays the session, and starts a process to rebuil
 
 const COMMANDS: Record<string, { command: string; description: string; forms?: string[] }> = {
   "om:status": { command: "status", description: "Show memory, backlog, spend and errors" },
+  "om:report": { command: "report", description: "Show what was asked, done, verified and left open" },
   "om:view": {
     command: "view",
     description: "Show and copy the memory, or another view of it",

@@ -17,8 +17,10 @@ export const INSTALLING = "its Python environment is still being installed";
 export interface Update {
   moves: number;
   footer: string;
-  probes: { id: string; kind: "probe" | "review"; text: string }[];
+  probes: { id: string; kind: "probe" | "review"; text: string; atFinish: boolean }[];
   showProbes: boolean;
+  finishing: boolean;
+  finishWaitSeconds: number;
   reflecting: boolean;
   trouble: { kind: string; text: string } | null;
   reminders: Reminder[];

@@ -188,3 +188,32 @@ def test_the_text_is_one_short_line_of_valid_unicode():
         text = detect(steps).text
         assert len(text.encode().decode()) <= 310
         assert "\n" not in text
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["sed -i 's/limit = 1/limit = 2/' app.py", "sed -i 's|limit = 2|limit = 1|g' app.py"],
+        ["sed -i s/a/b/ app.py", "git checkout -- app.py", "sed -i s/a/b/ app.py"],
+        [f"cat > app.py <<E\n{text}\nE" for text in "aba"],
+    ],
+)
+def test_an_edit_that_is_made_and_undone_through_the_shell_is_a_loop(commands):
+    loop = detect([bash(command) for command in commands])
+    assert loop.kind == "undo"
+    assert "`app.py`" in loop.text
+
+
+def test_a_revert_and_then_another_edit_is_no_loop():
+    assert never_loops(
+        [bash("sed -i s/a/b/ app.py"), bash("git restore app.py"), bash("sed -i s/a/c/ app.py")]
+    )
+
+
+def test_requests_to_a_dead_server_are_a_loop_until_it_answers():
+    def ask(number, answer="curl: (7) Failed to connect to localhost port 3000 after {} ms"):
+        return bash(f"curl -s localhost:3000/api/{'x' * number}", answer.format("y" * number))
+
+    assert "`localhost:3000` has not answered 4 requests" in detect(list(map(ask, range(4)))).text
+    assert never_loops([ask(1), ask(2), ask(3, "200 OK"), ask(4), ask(5)])
+    assert detect([bash("sleep 5"), ask(1)] * 12).kind == "failure"

@@ -134,3 +134,16 @@ def test_the_hosts_latest_summary_stands_in_until_its_entries_are_observed(read)
     assert [word in history.text() for word in ("FIRST", "summary: SECOND", "OURS")] == [False, True, False]
     history.observe(["a", "c"])
     assert "SECOND" not in history.text()
+
+
+@pytest.mark.parametrize(("pictures", "signals"), [("abcd", 0), ("aaaa", 1)])
+def test_screenshots_that_differ_are_no_loop(tmp_path, client, pictures, signals):
+    entries = []
+    for number, picture in enumerate(pictures):
+        image = {"type": "image", "mimeType": "image/png", "data": picture * 200}
+        entries.append(calling(f"c{number}", f"r{number - 1}" if number else None, "screenshot"))
+        entries.append(
+            pi_message(f"r{number}", f"c{number}", "toolResult", "", toolCallId="c", content=[image])
+        )
+    session = client.ingest(pi_file(tmp_path / "s.jsonl", entries))
+    assert sum(memory.kind == "signal" for memory in session.memories()) == signals

@@ -60,6 +60,8 @@ class Branch:
         self.covered = bytearray()
         """1 at the depth of each entry that a model has observed."""
         self.covered_tokens = 0
+        self.passes: list[Node] = []
+        """The last entry of each chunk that a model has observed, in log order."""
         self.threads: Result | None = None
         self.next_action: Result | None = None
         self.read_files: dict[str, int] = {}
@@ -167,6 +169,7 @@ class Branch:
             self.covered[depth] = 1
             self.pool.discard(self.as_edited(self.path[depth]).entry.digest_id)
         self.covered_tokens += result.covered_tokens
+        self.passes += [result.anchor] if result.anchor else []
         if self._host_summary and self.covered[self._host_summary.depth]:
             self.pool.discard(self._host_summary.id)
         for node in result.kept:

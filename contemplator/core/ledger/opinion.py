@@ -22,6 +22,10 @@ class Opinion:
     undelivered: dict[str, ev.ProbeRaised] = field(default_factory=dict)
     delivered: dict[str, Node] = field(default_factory=dict)
     last_question: tuple[Node, ev.ProbeRaised] | None = None
+    verdicts: dict[str, ev.Verdict] = field(default_factory=dict)
+    """What came of each probe that a later look has judged."""
+    finished: set[str] = field(default_factory=set)
+    """The replies that have had their look at the finish."""
     reviews: dict[str, ev.ReviewRequested] = field(default_factory=dict)
     _numbers: dict[str, int] = field(default_factory=dict)
 
@@ -35,6 +39,8 @@ class Opinion:
         match event:
             case ev.ContemplationRecorded():
                 self.history.append((anchor, event))
+                self.verdicts |= event.verdicts
+                self.finished.add(event.finish)
                 self.seen = max(self.seen, self._numbers.get(event.through, len(self.sequence)))
                 if not event.paused:
                     self.unhandled_signals = [

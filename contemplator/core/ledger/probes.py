@@ -4,14 +4,23 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 
 from contemplator.core.ledger.branch import Branch
 from contemplator.core.ledger.ledger import Ledger
+from contemplator.core.ledger.tree import Node
 from contemplator.core.settings import SessionSettings
 from contemplator.core.text.times import to_datetime
-from contemplator_events.types.opinion import ProbeRaised, ReviewRequested
+from contemplator_events.types.opinion import Concern, ProbeRaised, ReviewRequested
 
 MAX_COMPARED = 100  # earlier probes or reviews
+
+OUTCOME_WORDS = {
+    "changed_course": "changed course",
+    "answered": "answered with evidence",
+    "ignored": "ignored",
+    "mistaken": "mistaken",
+}
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,8 @@ class Probe:
     """A question for the agent (`kind` "probe"), or the notice of a review ("review").
 
     `state` is "pending", "delivered", or "dropped" where its evidence or its branch no longer stands.
+    `concern` is the kind of mistake that it asks about. `outcome` is empty until a later look has judged what
+    followed: "changed_course", "answered", "ignored" or "mistaken".
     """
 
     id: str
@@ -28,6 +39,9 @@ class Probe:
     cites: tuple[str, ...]
     state: str
     delivered: bool
+    concern: str = "other"
+    outcome: str = ""
+    at_finish: bool = False
 
 
 def all_probes(ledger: Ledger, branch: Branch) -> list[Probe]:
@@ -54,6 +68,32 @@ def cooldown_left(branch: Branch, settings: SessionSettings) -> int:
     """How many more turns must pass before the next probe."""
     last, leaf = branch.opinion.last_question, branch.leaf
     return max(0, settings.probe_cooldown_turns - (leaf.turns - last[0].turns)) if last and leaf else 0
+
+
+def distrusted(branch: Branch, settings: SessionSettings) -> set[Concern]:
+    """The kinds of probe that must wait. Of a kind's latest four, each that was mistaken doubles its cooldown."""
+    judged: dict[Concern, list[tuple[Node, bool]]] = {}
+    for name, verdict in list(branch.opinion.verdicts.items())[-MAX_COMPARED:]:
+        if raised := branch.opinion.probes.get(name):
+            judged.setdefault(raised[1].concern, []).append((raised[0], verdict == "mistaken"))
+    waiting = set()
+    for concern, history in judged.items():
+        mistakes = sum(mistaken for _, mistaken in history[-4:])
+        turns = branch.path[-1].turns - history[-1][0].turns
+        if mistakes >= 2 and turns < max(settings.probe_cooldown_turns, 5) * 2**mistakes:
+            waiting.add(concern)
+    return waiting
+
+
+def unjudged(branch: Branch) -> tuple[Node, ProbeRaised] | None:
+    """The latest probe that the agent has had a turn to react to and no look has judged, with where it arrived."""
+    opinion = branch.opinion
+    for name, arrival in islice(reversed(opinion.delivered.items()), 3):
+        raised = opinion.probes.get(name)
+        has_reacted = branch.passes and branch.passes[-1].turns > arrival.turns
+        if raised and raised[1].kind == "probe" and name not in opinion.verdicts and has_reacted:
+            return arrival, raised[1]
+    return None
 
 
 def repeats_a_probe(branch: Branch, evidence: Iterable[str]) -> bool:
@@ -89,5 +129,6 @@ def _words(text: str) -> set[str]:
 def _describe(ledger: Ledger, branch: Branch, event: ProbeRaised) -> Probe:
     state = state_of(ledger, branch, event)
     return Probe(
-        event.id, event.kind, event.text, to_datetime(event.at), event.cites, state, state == "delivered"
-    )
+        event.id, event.kind, event.text, to_datetime(event.at), event.cites, state, state == "delivered",
+        event.concern, branch.opinion.verdicts.get(event.id, ""), event.at_finish,
+    )  # fmt: skip

@@ -45,6 +45,7 @@ def summarize(ledger: Ledger, now: int) -> dict[str, Any]:
             "threshold": settings.observe_after_tokens,
         },
         "probes": dict(Counter(probe.state for probe in probes.all_probes(ledger, branch))),
+        "probe_outcomes": dict(Counter(branch.opinion.verdicts.values())),
         "reviews": {
             "requested": len(branch.opinion.reviews),
             "open": len(probes.open_reviews(ledger, branch)),
@@ -54,6 +55,18 @@ def summarize(ledger: Ledger, now: int) -> dict[str, Any]:
         "roles": {role: _role(ledger, settings, role, jobs.get(role), now) for role in SESSION_ROLES},
         "budget": {"tokens": settings.session_token_budget, "usd": settings.session_usd_budget},
     }
+
+
+def spend_of(ledger: Ledger) -> Spend:
+    """All roles together."""
+    roles = ledger.work.spend.values()
+    return Spend(
+        calls=sum(spend.calls for spend in roles),
+        input=sum(spend.input for spend in roles),
+        output=sum(spend.output for spend in roles),
+        cached=sum(spend.cached for spend in roles),
+        usd=round(sum(spend.usd for spend in roles), 9),
+    )
 
 
 def _role(ledger: Ledger, settings: SessionSettings, role: Role, job: Job | None, now: int) -> dict[str, Any]:
@@ -95,6 +108,8 @@ def as_text(status: dict[str, Any]) -> str:
     memories, pools, backlog, today = (status[part] for part in ("memories", "pools", "backlog", "today"))
     left = ", ".join(f"{memories[state]:,} {state}" for state in ("consumed", "superseded", "retracted"))
     sent = ", ".join(f"{number} {state}" for state, number in status["probes"].items())
+    outcomes = (f"{number} {probes.OUTCOME_WORDS[name]}" for name, number in status["probe_outcomes"].items())
+    sent += f" ({', '.join(outcomes)})" if status["probe_outcomes"] else ""
     stopped = f"; {plural(number, 'run')} stopped by a guard" if (number := status["stopped_runs"]) else ""
     rows = [
         ("Session", f"{status['id']}  {status['cwd']}".rstrip()),

@@ -49,8 +49,16 @@ def view(ledger: Ledger, form: str) -> tuple[Any, str]:
 
 
 def probe_text(probe: probes.Probe) -> str:
-    title = "probe" if probe.kind == "probe" else "review notice"
-    return f"◆ {title} {probe.id}, {stamp(to_milliseconds(probe.time))}, {probe.state}\n{probe.text}"
+    return f"◆ {probe_title(probe)} {probe.id}, {stamp(to_milliseconds(probe.time))}, {probe_fate(probe)}\n{probe.text}"
+
+
+def probe_title(probe: probes.Probe) -> str:
+    return "review notice" if probe.kind == "review" else "finish probe" if probe.at_finish else "probe"
+
+
+def probe_fate(probe: probes.Probe) -> str:
+    """Its state, and what came of it if that is known."""
+    return f"{probe.state}, {probes.OUTCOME_WORDS[probe.outcome]}" if probe.outcome else probe.state
 
 
 def transcript(run: Run) -> dict[str, Any]:

@@ -13,7 +13,8 @@ _GO_ON = (
 )
 _ACKNOWLEDGEMENT = re.compile(rf"(?:\W*(?:{_GO_ON})\b)+\W*", re.IGNORECASE)
 _APPROVAL = re.compile(
-    rf"^\W*(?:{_GO_ON}|do|let'?s)\b|\b(?:approved?|go ahead|proceed|implement|do (?:it|that))\b",
+    r"^\W*(?:yes|yeah|yep|sure|do|lgtm|sounds good|ja|oui|sí|да|好|可以)\b"
+    r"|\b(?:approved?|go ahead|proceed|do (?:it|that)|implement (?:it|that|this|the plan))\b",
     re.IGNORECASE,
 )
 _RULE = re.compile(
@@ -23,6 +24,11 @@ _RULE = re.compile(
 )
 _RULE_HINT = re.compile(
     "never|always|must|now on|under no|do not|don|only use|avoid|niemals|jamais|nunca|[^\\x00-\\x7f]"
+)
+_SUCCESS = re.compile(
+    r"\b(?:(?:tests?|checks?|build) (?:\w+ )?(?:pass(?:e[sd]|ing)?|succeeds?)|(?:is|are|now|been) (?:fixed|resolved)"
+    r"|(?:fix|it|this|that) works|works now|verified|ready to (?:submit|merge|ship))\b",
+    re.IGNORECASE,
 )
 _LABEL = re.compile(r"^[A-Z]{4,12}: ")
 _ANNOUNCEMENT = re.compile(
@@ -40,7 +46,7 @@ def is_acknowledgement(text: str) -> bool:
 
 
 def approves(text: str) -> bool:
-    return _APPROVAL.search(text[:200]) is not None
+    return is_acknowledgement(text) or _APPROVAL.search(text[:200]) is not None
 
 
 def asks(text: str) -> bool:
@@ -49,6 +55,10 @@ def asks(text: str) -> bool:
         re.search(r"[?\uff1f]|\b(?:options?|which|choose|let me know)\b", text[-500:], re.IGNORECASE)
         is not None
     )
+
+
+def claims_success(remark: str) -> bool:
+    return _SUCCESS.search(remark[:2000]) is not None
 
 
 def rules_in(message: str) -> list[str]:

@@ -8,6 +8,7 @@ from contemplator.config import pi_agent_folder
 from contemplator.core.text.clean import clean
 from contemplator.formats.pi import reader
 from contemplator.formats.pi.converter import Converter
+from contemplator.formats.pi.gaps import Gaps
 from contemplator.formats.pi.messages import string
 from contemplator.formats.transcript import Transcript, Warn
 from contemplator_events.errors import BadInput
@@ -29,7 +30,7 @@ class PiFormat:
     def read(self, path: Path, warn: Warn) -> Transcript:
         file = reader.read(path, warn)
         converter = Converter(file.header, warn)
-        items = converter.convert(file.entries)
+        items = converter.convert(Gaps().blank(file.entries))
         leaf = converter.outline.nearest.get(file.last or "")
         return Transcript(file.header["id"], opening(file.header, str(path.absolute())), items, leaf)
 

@@ -11,8 +11,8 @@ from contemplator.engine.live import LiveSession, OutOfStep
 from contemplator.formats.pi import messages, reader
 from contemplator.formats.pi.converter import Compaction, Converter
 from contemplator.formats.pi.format import opening
+from contemplator.formats.pi.gaps import Gaps
 from contemplator.hosts.bridge import protocol
-from contemplator.hosts.bridge.gaps import Gaps
 from contemplator.hosts.bridge.offers import Offers
 from contemplator_events.errors import Error
 from contemplator_events.types.records import ToolCall

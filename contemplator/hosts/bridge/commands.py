@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from contemplator.core.render import render
-from contemplator.core.reports import status, views
+from contemplator.core.reports import report, status, views
 from contemplator.core.text.lines import printable
 from contemplator.engine import spending
 from contemplator.hosts.bridge import branch_settings, project_commands, protocol
@@ -34,7 +34,7 @@ def _status(attached: Attachment, _: str) -> dict[str, Any]:
         if not ledger.position:
             return {"text": "Memory is ready. Nothing has been said in this session yet."}
         seen = attached.last_compaction.summary if attached.last_compaction else ""
-        visible = sum(line[1:13] in branch.pool.lines for line in seen.split("\n"))
+        visible = len({line[1:13] for line in seen.split("\n")} & branch.pool.lines.keys())
         at = (
             f"at {settings.compaction_threshold:,} tokens"
             if settings.compaction_threshold
@@ -46,6 +46,11 @@ def _status(attached: Attachment, _: str) -> dict[str, Any]:
     rows = spending.totals(attached.live) | {"Context": context}
     lines = [status.as_text(attached.live.session.status()), *(f"{name:<14}{rows[name]}" for name in rows)]
     return {"text": "\n".join(lines)}
+
+
+def _report(attached: Attachment, _: str) -> dict[str, Any]:
+    with attached.live.reading() as (ledger, branch, _settings):
+        return {"text": report.as_text(attached.live.session.id, report.collect(ledger, branch))}
 
 
 def _view(attached: Attachment, text: str) -> dict[str, Any]:
@@ -95,6 +100,7 @@ def _forget(attached: Attachment, memory_id: str) -> dict[str, Any]:
 
 COMMANDS: dict[str, Callable[[Attachment, str], dict[str, Any]]] = {
     "status": _status,
+    "report": _report,
     "view": _view,
     "reflect": _reflect,
     "forget": _forget,

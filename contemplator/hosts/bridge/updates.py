@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from typing import Any
 
+from contemplator import clock
+from contemplator.core import due
 from contemplator.core.ledger import probes
 from contemplator.core.ledger.branch import Branch
 from contemplator.core.ledger.jobs import Jobs, Run
@@ -65,10 +67,12 @@ class Updates:
                     "moves": moves,
                     "footer": _footer(ledger, branch, settings),
                     "probes": [
-                        {"id": p.id, "kind": p.kind, "text": printable(p.text)}
+                        {"id": p.id, "kind": p.kind, "text": printable(p.text), "atFinish": p.at_finish}
                         for p in probes.pending(ledger, branch)
                     ],
                     "showProbes": settings.show_contemplator_messages,
+                    "finishing": _is_finishing(ledger, branch, settings),
+                    "finishWaitSeconds": settings.finish_wait_seconds if settings.finish_turn else 0,
                     "reflecting": branch.summary_request is not None,
                     "trouble": _trouble(ledger.work),
                     "reminders": [reminder.model_dump() for reminder in reminders]
@@ -147,6 +151,12 @@ class Updates:
                     yield (
                         names | {"note": f"{run.started.role} {call.started.call}"} | call.usage.model_dump()
                     )
+
+
+def _is_finishing(ledger: Ledger, branch: Branch, settings: SessionSettings) -> bool:
+    """Whether a look at the finish is on its way, and not held up by a failure."""
+    is_pending = settings.finish_turn and due.pending_finish(branch, settings)
+    return bool(is_pending) and any(job.awaited for job in due.due(ledger, clock.now()))
 
 
 def _footer(ledger: Ledger, branch: Branch, settings: SessionSettings) -> str:

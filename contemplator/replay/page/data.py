@@ -77,7 +77,8 @@ def collect(recording: Recording) -> dict[str, Any]:
 def _follow_probes(ledger: Ledger, lives: defaultdict[str, Life]) -> None:
     branch = ledger.current()
     here = {
-        name: probes.state_of(ledger, branch, probe) for name, (_, probe) in branch.opinion.probes.items()
+        probe.id: probes.OUTCOME_WORDS.get(probe.outcome, probe.state)
+        for probe in probes.all_probes(ledger, branch)
     }
     for name, state in (dict.fromkeys(lives, "on another branch") | here).items():
         if not lives[name] or lives[name][-1][1] != state:

@@ -7,6 +7,8 @@ from contemplator_events.types.results import Anchored
 
 Scope = Literal["workflow", "software"]
 Outcome = Literal["silence", "probe", "review", "stopped"]
+Concern = Literal["assumption", "contradiction", "rule", "open_request", "unverified", "loop", "other"]
+Verdict = Literal["changed_course", "answered", "ignored", "mistaken"]
 
 
 class SignalRaised(Anchored):
@@ -23,27 +25,34 @@ class SignalRaised(Anchored):
 class ContemplationRecorded(Anchored):
     """The contemplator has considered the branch's memories up to and including `through`.
 
-    `note` is its private history. While `paused` by the cooldown it could send no probe.
+    `note` is its private history. While `paused` by the cooldown it could send no probe. A look at the finish
+    names the reply that it followed in `finish`. `verdicts` says what came of earlier probes, by their ids.
     """
 
     type: Literal["contemplation_recorded"] = "contemplation_recorded"
+    v: Literal[2] = 2  # type: ignore[assignment]
     at: int
     through: str = ""
     outcome: Outcome
     note: str = ""
     paused: bool = False
+    finish: str = ""
+    verdicts: dict[str, Verdict] = {}
 
 
 class ProbeRaised(Anchored):
     """A question, or the notice of a review, waits for the agent. `evidence` is the entries behind `cites`."""
 
     type: Literal["probe_raised"] = "probe_raised"
+    v: Literal[2] = 2  # type: ignore[assignment]
     id: str
     at: int
     kind: Literal["probe", "review"] = "probe"
     text: str
     cites: tuple[str, ...]
     evidence: tuple[str, ...] = ()
+    concern: Concern = "other"
+    at_finish: bool = False
 
 
 class ProbeDelivered(Anchored):

@@ -9,19 +9,23 @@ from contemplator.core.arguments import (
     Tool,
     choices,
 )
+from contemplator.core.due import finish_to_look_at
+from contemplator.core.intake.memories import one_of
 from contemplator.core.ledger import probes
 from contemplator.core.text.lines import one_line, shorten
 from contemplator_events.ids import fingerprint
 from contemplator_events.types.opinion import (
+    Concern,
     ContemplationRecorded,
     Outcome,
     ProbeRaised,
     ReviewRequested,
     Scope,
+    Verdict,
 )
 from contemplator_events.types.records import Event
 from contemplator_workers.agents.agent import AgentInput, Refused
-from contemplator_workers.agents.briefing import briefing
+from contemplator_workers.agents.briefing import Briefing
 from contemplator_workers.agents.reading import (
     ReadingAgent,
     Recall,
@@ -36,15 +40,22 @@ MAX_NOTE_CHARACTERS = 300
 MAX_OPEN_REVIEWS = 3
 
 
-class SendProbe(Tool):
+class Ending(Tool):
+    """A call that ends the run."""
+
+    verdict: Annotated[Keyword, choices(Verdict)] = ""
+
+
+class SendProbe(Ending):
     """Ask the agent one cited question."""
 
     name = "send_probe"
 
     question: Text
+    concern: Annotated[Keyword, choices(Concern)] = ""
 
 
-class RequestReview(Tool):
+class RequestReview(Ending):
     """Commission a deeper review."""
 
     name = "request_review"
@@ -56,7 +67,7 @@ class RequestReview(Tool):
     constraints: Prose = ""
 
 
-class NoIntervention(Tool):
+class NoIntervention(Ending):
     """End without a word to the agent."""
 
     name = "no_intervention"
@@ -71,8 +82,10 @@ class Contemplator(ReadingAgent):
     corrections = 2
 
     def __init__(self, given: AgentInput) -> None:
-        reviews = bool(given.settings.models("reviewer"))
-        super().__init__(given, max_read_tokens=12_000, reviewer=reviews)
+        branch, settings = given.branch, given.settings
+        finish = finish_to_look_at(branch, settings)
+        reviews = bool(settings.models("reviewer")) and not finish
+        super().__init__(given, max_read_tokens=12_000, reviewer=reviews, finish=bool(finish))
         self.offer(SearchMemories, self.search_memories)
         self.offer(Recall, self.recall)
         self.offer(SendProbe, self.send_probe)
@@ -81,14 +94,21 @@ class Contemplator(ReadingAgent):
         self.offer(NoIntervention, self.no_intervention)
         self.max_output = min(self.max_output, 8000)
         self._now = given.now
-        self._cooldown_turns = probes.cooldown_left(given.branch, given.settings)
-        self._through = given.branch.opinion.sequence[-1].id
-        text, self.inputs, self.size = briefing(given, self._cooldown_turns)
-        self.opening = [text]
+        self._finish = finish.id if finish else ""
+        # The look at the finish comes once for each prompt, and is the last chance.
+        self._cooldown_turns = 0 if finish else probes.cooldown_left(branch, settings)
+        self._distrusted = probes.distrusted(branch, settings)
+        self._unjudged = probes.unjudged(branch)
+        self._verdicts: dict[str, Verdict] = {}
+        self._through = branch.opinion.sequence[-1].id if branch.opinion.sequence else ""
+        briefing = Briefing(given, self._cooldown_turns, finish)
+        self.inputs, self.size = briefing.inputs, briefing.size
+        self.opening = [briefing.rules] if briefing.rules else []
+        self.closing = [briefing.news]
         self._events: list[Event] = []
 
     def send_probe(self, call: SendProbe) -> str:
-        self._only_once()
+        self._begin_ending(call)
         question = one_line(call.question)
         if len(question) > MAX_PROBE_CHARACTERS:
             raise Refused(f"A probe may have {MAX_PROBE_CHARACTERS} characters. Ask it more briefly.")
@@ -96,19 +116,28 @@ class Contemplator(ReadingAgent):
             cites = standing_citations(ledger, branch, question)
             evidence = entries_behind(ledger, cites)
             repeated = probes.repeats_a_probe(branch, evidence)
-        # These two end the run. Telling the model why would only invite another wording.
+        # These end the run. Telling the model why would only invite another wording.
         if self._cooldown_turns:
             return self._end("silence", f"Held back by the cooldown: {question}")
         if repeated:
             return self._end("silence", f"Held back, as its evidence was raised before: {question}")
-        probe_id = fingerprint("probe", question, self.leaf)
+        concern: Any = one_of(call.concern, Concern, "other")
+        if concern in self._distrusted:
+            return self._end("silence", f"Held back, as probes of its kind have been mistaken: {question}")
         probe = ProbeRaised(
-            anchor=self.leaf, id=probe_id, at=self._now, text=question, cites=cites, evidence=evidence
+            anchor=self.leaf,
+            id=fingerprint("probe", question, self.leaf),
+            at=self._now,
+            text=question,
+            cites=cites,
+            evidence=evidence,
+            concern=concern,
+            at_finish=bool(self._finish),
         )
         return self._end("probe", question, probe)
 
     def request_review(self, call: RequestReview) -> str:
-        self._only_once()
+        self._begin_ending(call)
         scope: Any = call.scope
         grounds, concern, focus, constraints = (
             shorten(text, MAX_FIELD_CHARACTERS)
@@ -140,7 +169,7 @@ class Contemplator(ReadingAgent):
         return self._end("review", concern, request)
 
     def no_intervention(self, call: NoIntervention) -> str:
-        self._only_once()
+        self._begin_ending(call)
         return self._end("silence", call.note)
 
     def give_up(self, reason: str) -> None:
@@ -149,9 +178,12 @@ class Contemplator(ReadingAgent):
     def results(self) -> list[Event]:
         return self._events
 
-    def _only_once(self) -> None:
+    def _begin_ending(self, call: Ending) -> None:
         if self.done:
             raise Refused("The run already has its outcome.")
+        verdict: Any = one_of(call.verdict, Verdict, "")
+        if verdict and self._unjudged:
+            self._verdicts[self._unjudged[1].id] = verdict
 
     def _end(self, outcome: Outcome, note: str, *events: Event) -> str:
         record = ContemplationRecorded(
@@ -161,6 +193,8 @@ class Contemplator(ReadingAgent):
             outcome=outcome,
             note=shorten(note, MAX_NOTE_CHARACTERS),
             paused=bool(self._cooldown_turns),
+            finish=self._finish,
+            verdicts=self._verdicts,
         )
         self._events, self.done = [*events, record], True
         return "Recorded."

@@ -27,6 +27,12 @@ def plain_question(ledger: Ledger, branch: Branch, now: int) -> list[Event]:
     text = f"This looks like a loop [{signal.id}]: {signal.text}\n{question}"
     probe_id = fingerprint("probe", text, leaf)
     probe = ProbeRaised(
-        anchor=leaf, id=probe_id, at=now, text=text, cites=(signal.id,), evidence=signal.sources
+        anchor=leaf,
+        id=probe_id,
+        at=now,
+        text=text,
+        cites=(signal.id,),
+        evidence=signal.sources,
+        concern="loop",
     )
     return [probe, record.model_copy(update={"outcome": "probe", "note": text.replace("\n", " ")})]

@@ -1,18 +1,19 @@
 """The rules that say whether the latest step is part of a loop.
 
 Each rule asks for evidence that nothing moved: a new result, or a wait, gives the agent the benefit
-of the doubt. So an agent that polls a dead job for ever is not noticed.
+of the doubt. So an agent that polls a dead job for ever is not noticed, unless it gets no connection.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from contemplator.core.intake.loops.step import Step
+from contemplator.core.intake.loops.step import REVERT, Step
 
 WINDOW = 30  # the most steps that `detect` looks at
 REPEATS = 3  # of one action with one result
 FAILURES = 4  # of one kind; a second and a third try are ordinary debugging
+UNANSWERED_POLLS = 12
 ROUNDS = 3  # of a cycle
 MAX_CYCLE_STEPS = 6
 
@@ -29,7 +30,9 @@ def detect(steps: Sequence[Step]) -> Loop | None:
     recent = list(steps)[-WINDOW:]
     if not recent:
         return None
-    return _undo(recent) or _alternation(recent) or _repeat(recent) or _failure(recent)
+    return (
+        _undo(recent) or _alternation(recent) or _repeat(recent) or _failure(recent) or _dead_server(recent)
+    )
 
 
 def _repeat(steps: list[Step]) -> Loop | None:
@@ -71,6 +74,20 @@ def _failure(steps: list[Step]) -> Loop | None:
     return Loop("failure", tuple(same), f"`{last.tool}` failed in the same way {attempts}{_ending(last)}")
 
 
+def _dead_server(steps: list[Step]) -> Loop | None:
+    """Requests of any kind keep going to a server that does not answer. Waiting for one to start gets longer."""
+    last = steps[-1]
+    unanswered: list[int] = []
+    for index, step in enumerate(steps if last.unreachable else ()):
+        if step.server == last.server:
+            unanswered = [*unanswered, index] if step.unreachable else []
+    polls = sum(_is_poll(steps, index) for index in unanswered)
+    if len(unanswered) - polls < FAILURES and len(unanswered) < UNANSWERED_POLLS:
+        return None
+    text = f"`{last.server}` has not answered {len(unanswered)} requests, last `{last.label}`{_ending(last)}"
+    return Loop("failure", tuple(steps[index] for index in unanswered), text)
+
+
 def _alternation(steps: list[Step]) -> Loop | None:
     """The latest steps are one short cycle, with the same results in every round."""
     moves = [_move(step) for step in steps]
@@ -93,18 +110,23 @@ def _undo(steps: list[Step]) -> Loop | None:
     last = steps[-1]
     if not last.changes:
         return None
-    earlier = [step for step in steps[:-1] if step.changes and step.target == last.target]
+    earlier = [step for step in steps[:-1] if step.changes and step.file == last.file]
     reverses = {(change.after, change.before) for change in last.changes}
     for index, step in reversed(list(enumerate(earlier))):
         # Adding lines and taking them out again is how debug output is used.
         if any((c.before, c.after) in reverses and not c.only_adds for c in step.changes):
             return Loop(
-                "undo", (step, last), f"`{last.tool}` changed `{last.label}` and then changed it back."
+                "undo", (step, last), f"`{last.tool}` changed `{last.file}` and then changed it back."
             )
-        if last.changes[0].before is None and step.changes == last.changes:
+        if step.changes == last.changes != (REVERT,) and any(
+            REVERT in later.changes for later in earlier[index:]
+        ):
+            text = f"`{last.tool}` made a change to `{last.file}` again that it had made and reverted."
+            return Loop("undo", (*earlier[index:], last), text)
+        if last.changes[0].before is None and step.changes == last.changes != (REVERT,):
             if step is earlier[-1]:
                 return None
-            text = f"`{last.tool}` put `{last.label}` back to what it held before it was changed."
+            text = f"`{last.tool}` put `{last.file}` back to what it held before it was changed."
             return Loop("undo", (*earlier[index:], last), text)
     return None
 

@@ -9,6 +9,7 @@ import re
 from dataclasses import dataclass
 from hashlib import blake2b
 
+from contemplator.core.text import shell
 from contemplator_events.types.conversation import EntryRecorded
 from contemplator_events.types.records import RecordedCall
 
@@ -43,6 +44,11 @@ _TALLY = re.compile(r"\b\d{1,6} (?:pass|fail|error)")
 # What a host's shell adds to a result. Alone, it is how `grep` or `test` answers "no".
 _EXIT_STATUS = ("Command exited with code", "(no output)")
 
+_SERVER = re.compile(r"\b(?:curl|wget|https?|nc)\b.*?((?:localhost|[\w-]+\.[\w.-]+):\d+|(?<=//)[\w.:-]+)")
+_NO_ANSWER = re.compile(
+    r"[Cc]onnection refused|ECONNREFUSED|Failed to connect|not (?:connect|resolve)|code (?:7|28|52)$"
+)
+
 _SLEEP = re.compile(r"(?:^|[;&|\n]|\bdo )\s*(?:sleep|wait|Start-Sleep)\b")
 _STATUS_COMMAND = re.compile(
     r"(?:cd [^;&]+(?:&&|;) ?)?"
@@ -66,6 +72,9 @@ class Change:
     only_adds: bool = False  # every line that was there is still there
 
 
+REVERT = Change(None, "as it is in git")
+
+
 @dataclass(frozen=True, slots=True)
 class Step:
     """One tool call and its result. `label` and `error` are for people; the rest is for comparing."""
@@ -81,6 +90,9 @@ class Step:
     failure: str | None  # the same for two results that fail in the same way
     waiting: bool  # the step sleeps, or checks on something that is running
     changes: tuple[Change, ...]
+    file: str  # the one that `changes` are in
+    server: str  # the host and port that a command asks
+    unreachable: bool  # that server did not answer
 
 
 def step(call_entry: str, call: RecordedCall, answer: EntryRecorded) -> Step:
@@ -109,7 +121,10 @@ def step(call_entry: str, call: RecordedCall, answer: EntryRecorded) -> Step:
         result=_fingerprint(f"{is_error} {unread_hundreds} {answer.images} {text}"),
         failure=failure,
         waiting=call.kind == "wait" or _is_waiting(command or path, lines),
-        changes=_changes(call) if path and not failed else (),
+        changes=() if failed else _changes(call) if path else _shell_changes(call),
+        file=_shortened(call.written[0], 200) if call.written else "",
+        server=asked[1] if (asked := _SERVER.search(command[:2000])) else "",
+        unreachable=bool(asked) and (_NO_ANSWER.search(text) is not None or lines[-1:] == ["000"]),
     )
 
 
@@ -171,6 +186,21 @@ def _changes(call: RecordedCall) -> tuple[Change, ...]:
         for old, new in call.edits
         if old != new
     )
+
+
+def _shell_changes(call: RecordedCall) -> tuple[Change, ...]:
+    """What a command does to its one file, where that can be told: a substitution, a new content, or a revert."""
+    changes = []
+    for command in shell.commands(call.command) if len(call.written) == 1 else ():
+        scripts = (re.fullmatch(r"\d*s(\W)(.+?)\1(.*?)\1[g\d]*", word[:2000]) for word in command.operands)
+        if command.program in ("sed", "perl"):
+            plain = [[part.replace("\\", "") for part in script.groups()[1:]] for script in scripts if script]
+            changes += [Change(_fingerprint(old), _fingerprint(new), old in new) for old, new in plain]
+        elif command.program == "git" and {"checkout", "restore"} & {*command.operands[:1]}:
+            changes.append(REVERT)
+        elif command.outputs and command.program in ("cat", "echo", "printf") and ">>" not in call.command:
+            changes.append(Change(None, _fingerprint(f"{command.operands} {command.fed}")))
+    return tuple(changes)
 
 
 def _shortened(text: str, limit: int) -> str:
