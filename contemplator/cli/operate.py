@@ -2,17 +2,18 @@
 
 import os
 import sys
+from datetime import datetime
 from typing import Annotated
 
 import typer
 
-from contemplator import config
+from contemplator import clock, config
 from contemplator.cli import streams
 from contemplator.cli.streams import StreamNames
 from contemplator.cli.terminal import AsJson, Commands, connect, inform, say, say_json, warn
 from contemplator.core.settings import ROLES
 from contemplator.core.text.lines import plural
-from contemplator.core.text.times import stamp, to_milliseconds
+from contemplator.core.text.times import DAY_MS, stamp, to_milliseconds
 from contemplator.engine.connection import Connection
 from contemplator_events.errors import BadInput
 
@@ -85,11 +86,46 @@ def _named_or_resident(connection: Connection, sessions: list[str] | None) -> li
     return streams.named(connection, sessions) if sessions else connection.log.archive.idle(0)
 
 
-def doctor(as_json: AsJson = False) -> None:
-    """Check the settings, Redis, the workers and the models. No model is called."""
+def cost(
+    since: Annotated[
+        datetime | None,
+        typer.Option(formats=["%Y-%m-%d"], metavar="DAY", help="The first UTC day: 2026-01-31."),
+    ] = None,
+    until: Annotated[
+        datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="DAY", help="The last UTC day.")
+    ] = None,
+    days: Annotated[
+        int | None, typer.Option(min=1, max=36_500, metavar="N", help="Only the last N days, with today.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add up the tokens and dollars of background work, by day, project, role and model."""
+    from contemplator.operations import cost as bills
+
+    if days and (since or until):
+        raise BadInput("give either --days, or --since and --until")
+    if since and until and since > until:
+        raise BadInput("--since is later than --until")
+    first, last = (day.date().isoformat() if day else None for day in (since, until))
+    if days:
+        first = clock.utc_day(max(clock.now() - (days - 1) * DAY_MS, 0))
+    with connect() as connection:
+        bill = bills.add_up(connection.log, first, last)
+    for problem in bill.unread:
+        warn(f"not counted: {problem}")
+    if as_json:
+        return say_json(bill)
+    return say(bills.as_text(bill)) if bill.total.calls else inform("No model was called.")
+
+
+def doctor(
+    model: Annotated[bool, typer.Option("--model", help="Make one small, real call to each model.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check the settings, Redis, the workers and the models. No model is called without --model."""
     from contemplator.operations.doctor import examine
 
-    findings = list(examine())
+    findings = list(examine(call_models=model))
     if as_json:
         say_json(findings)
     else:
@@ -113,4 +149,4 @@ def stop() -> None:
     )
 
 
-COMMANDS: Commands = [*streams.COMMANDS, worker, failed, retry, doctor, stop]
+COMMANDS: Commands = [*streams.COMMANDS, worker, failed, retry, cost, doctor, stop]

@@ -28,7 +28,7 @@ class Finding:
     text: str
 
 
-def examine() -> Iterator[Finding]:
+def examine(call_models: bool = False) -> Iterator[Finding]:
     yield Finding("ok", "version", f"contemplator {VERSION} on Python {sys.version.split()[0]}")
     settings, problems = config.read({})
     for problem in problems:
@@ -43,7 +43,7 @@ def examine() -> Iterator[Finding]:
             yield from _archive(backend)
     except Error as error:
         yield Finding("error", "Redis", str(error))
-    yield from _models(settings)
+    yield from _models(settings, call_models)
 
 
 def _libraries() -> Iterator[Finding]:
@@ -123,32 +123,44 @@ def _work(backend: Backend) -> Iterator[Finding]:
         yield Finding("warning", "workers", "none is running: start one with `contemplator worker`")
     if workers and (unserved := [role for role in ROLES if role not in backend.schedule.served_roles()]):
         yield Finding("warning", "workers", f"none serves the {' or the '.join(unserved)}: see --roles")
-    spent, budget = backend.log.spent_on(clock.utc_day(clock.now())), backend.settings.daily_token_budget
+    today = clock.utc_day(clock.now())
+    if usd_budget := backend.settings.daily_usd_budget:
+        usd = backend.log.usd_spent_on(today)
+        yield Finding(
+            "ok" if usd < 0.9 * usd_budget else "warning", "budget", f"${usd:.2f} today, of ${usd_budget:g}"
+        )
+    spent, budget = backend.log.spent_on(today), backend.settings.daily_token_budget
     level: Literal["ok", "warning"] = "ok" if spent < 0.9 * budget else "warning"
     yield Finding(
         level, "budget", f"{spent:,} tokens today, " + (f"of {budget:,}" if budget else "with no daily limit")
     )
 
 
-def _models(settings: Settings) -> Iterator[Finding]:
+def _models(settings: Settings, call: bool) -> Iterator[Finding]:
     names = list(
         dict.fromkeys(model for role in ROLES for model in settings.models(role) if isinstance(model, str))
     )
+    hosted = settings.model_copy(update={"relay": True})
+    relayed = {str(model) for role in ROLES for model in hosted.models(role) if not isinstance(model, str)}
+    if call and relayed:
+        text = (
+            f"{', '.join(sorted(relayed))} can be called only inside Pi, where /om:status shows any failure"
+        )
+        yield Finding("warning", "model", text)
     if not names:
         yield Finding(
             "ok", "model", "none is set: Pi's own model is used inside Pi, and the digest elsewhere"
         )
         return
-    command = [sys.executable, "-P", "-m", "contemplator_workers.models.check", *names]
+    command = [sys.executable, "-P", "-m", "contemplator_workers.models.check"]
+    command += ["--call", *names] if call else names
+    seconds = MODEL_CHECK_SECONDS + (len(names) * settings.request_timeout_seconds if call else 0)
     try:
-        done = subprocess.run(
-            command, capture_output=True, text=True, timeout=MODEL_CHECK_SECONDS, check=True
-        )
+        done = subprocess.run(command, capture_output=True, text=True, timeout=seconds, check=True)
     except subprocess.SubprocessError as error:
         yield Finding("error", "model", f"litellm did not load: {shorten(str(error), 300)}")
         return
-    for name, fault in json.loads(done.stdout.splitlines()[-1]).items():
-        if not fault:
-            yield Finding("ok", "model", f"{name} is configured")
-        else:  # a fleet's workers may have keys that this shell lacks
-            yield Finding("warning" if settings.redis_url else "error", "model", fault)
+    for level, text in json.loads(done.stdout.splitlines()[-1]):
+        # A fleet's workers may have keys that this shell lacks.
+        excused = level == "error" and settings.redis_url and not call
+        yield Finding("warning" if excused else level, "model", text)

@@ -50,6 +50,8 @@ def retry(backend: Backend, streams: Iterable[str]) -> list[Failed]:
     """Hand the failed work of these streams to this client's workers, and return it."""
     work = [failure for failure in failed(backend.log, streams) if failure.role]
     for stream in dict.fromkeys(failure.stream for failure in work):
-        backend.log.append(stream, [RetryRequested(at=clock.now())], queue=backend.schedule.queue)
+        backend.log.append(
+            stream, [RetryRequested(at=clock.now(), forced=True)], queue=backend.schedule.queue
+        )
         backend.ensure_workers()
     return work

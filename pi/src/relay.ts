@@ -1,9 +1,14 @@
 /** Answers the workers' model requests with Pi's own models and logins. */
 
-import type { AssistantMessage, Message, Model, ThinkingLevel, Tool, ToolCall } from "@earendil-works/pi-ai";
+import { createHash } from "node:crypto";
+import type { AssistantMessage, Message, Model, ModelThinkingLevel, Tool, ToolCall } from "@earendil-works/pi-ai";
+import * as ai from "@earendil-works/pi-ai";
+import { AgentUse } from "./agent-use.ts";
+import { cacheOptions } from "./cache-marks.ts";
 import type { Host } from "./host.ts";
 
 const LIVE_CHARACTERS = 2000;
+const DELAY_HEADERS = ["retry-after", "retry-after-ms", "date"];
 
 interface Choice {
   provider: string;
@@ -17,6 +22,7 @@ interface Turn {
   calls: Omit<ToolCall, "type">[];
   call_id: string;
   original: AssistantMessage | null;
+  cached?: boolean;
 }
 
 interface Request {
@@ -26,55 +32,79 @@ interface Request {
   tools: Tool[];
   maxOutput: number;
   seconds: number;
+  yields?: boolean;
 }
 
 export class Relay {
   /** The end of what each role's model is writing right now. */
   readonly live = new Map<string, string>();
   private readonly host: Host;
+  private readonly agent: AgentUse;
   private running = new AbortController();
 
   constructor(host: Host) {
     this.host = host;
+    this.agent = new AgentUse(host);
   }
 
-  describe(choice: Choice): object {
-    const { provider, id, contextWindow, maxTokens, cost } = this.find(choice);
-    return { provider, id, window: contextWindow, maxOutput: maxTokens, rates: cost };
+  /** With `until`, it first waits up to `seconds` for the agent to be in that state, and says if it `reached` it. */
+  async describe(choice: Choice & { until?: "free" | "waiting"; seconds?: number }): Promise<object> {
+    const reached = choice.until && (await this.agent.until(choice.until, (choice.seconds ?? 0) * 1000));
+    const model = this.find(choice);
+    const { provider, id, contextWindow, maxTokens, cost, baseUrl } = model;
+    const hostname = URL.canParse(baseUrl) ? new URL(baseUrl).hostname : "";
+    const thinking = thinkingOf(model, choice);
+    return { provider, id, thinking, window: contextWindow, maxOutput: maxTokens, rates: cost, hostname, reached };
   }
 
   async complete(request: Request): Promise<object> {
     const model = this.find(request.model);
-    const { thinking } = request.model;
+    const thinking = thinkingOf(model, request.model);
     const stopped = this.running.signal;
-    let retryAfter: string | undefined;
-    const stream = this.host.context.modelRegistry.streamSimple(model, contextOf(request, model), {
-      reasoning: thinking && thinking !== "off" ? (thinking as ThinkingLevel) : undefined,
-      maxTokens: request.maxOutput,
-      maxRetries: 0,
-      signal: AbortSignal.any([stopped, AbortSignal.timeout(Math.ceil(request.seconds * 1000) + 1000)]),
-      onResponse: (response) => void (retryAfter = response.headers["retry-after"]),
-    });
+    const yielding = new AbortController();
+    const unwatch = request.yields ? this.agent.whenKeptWaiting(() => yielding.abort()) : undefined;
+    const timeout = AbortSignal.timeout(Math.ceil(request.seconds * 1000) + 1000);
+    let response: { status: number; headers: Record<string, string> } | undefined;
+    let reply: AssistantMessage;
     try {
+      const stream = this.host.context.modelRegistry.streamSimple(model, contextOf(request, model), {
+        reasoning: thinking === "off" ? undefined : thinking,
+        maxTokens: request.maxOutput,
+        maxRetries: 0,
+        sessionId: this.sessionId(request.role),
+        ...cacheOptions(model, request.messages),
+        signal: AbortSignal.any([stopped, yielding.signal, timeout]),
+        onResponse: (received) => void (response = received),
+      });
       this.live.set(request.role, "");
       for await (const event of stream) {
         if ("delta" in event)
           this.live.set(request.role, (this.live.get(request.role) + event.delta).slice(-LIVE_CHARACTERS));
       }
+      reply = await stream.result();
     } finally {
       this.live.delete(request.role);
+      unwatch?.();
     }
-    const reply = await stream.result();
     if (stopped.aborted) return { aborted: true };
-    if (reply.stopReason === "error" || reply.stopReason === "aborted") {
-      return { error: reply.errorMessage || reply.stopReason, retryAfter };
-    }
     const { input, output, cacheRead, cacheWrite, cost } = reply.usage;
+    const usage = { input: input + cacheRead + cacheWrite, output, cached: cacheRead, usd: cost.total };
+    if (reply.stopReason === "error" || reply.stopReason === "aborted") {
+      if (yielding.signal.aborted) return { yielded: true };
+      return {
+        error: reply.errorMessage || reply.stopReason,
+        status: response && response.status >= 400 ? response.status : undefined,
+        headers: Object.fromEntries(DELAY_HEADERS.map((name) => [name, response?.headers[name]])),
+        overflow: ai.isContextOverflow(reply),
+        retryable: ai.isRetryableAssistantError?.(reply),
+        usage,
+      };
+    }
     return {
       text: reply.content.map((block) => (block.type === "text" ? block.text : "")).join(""),
       calls: reply.content.filter((block) => block.type === "toolCall"),
       cutOff: reply.stopReason === "length",
-      usage: { input: input + cacheRead + cacheWrite, output, cached: cacheRead, usd: cost.total },
+      usage,
       original: reply,
     };
   }
@@ -84,12 +114,24 @@ export class Relay {
     this.running = new AbortController();
   }
 
+  /** Some providers route or cache by it, and one insists on it. Pi's own keys its thread state and its socket. */
+  private sessionId(role: string): string {
+    const session = this.host.context.sessionManager.getSessionId();
+    const hex = createHash("sha256").update(`contemplator ${role} ${session}`).digest("hex");
+    return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
+  }
+
   private find({ provider, id }: Choice): Model<any> {
     const { modelRegistry, model: current } = this.host.context;
     const model = id ? modelRegistry.find(provider || current?.provider || "", id) : current;
     if (!model) throw new Error(id ? `Pi has no model ${provider}/${id}` : "no model is selected in Pi");
     return model;
   }
+}
+
+/** A model that cannot stop thinking gets its lowest level. Asked for none, it would use its highest. */
+function thinkingOf(model: Model<any>, choice: Choice): ModelThinkingLevel {
+  return ai.clampThinkingLevel(model, (choice.thinking || "off") as ModelThinkingLevel);
 }
 
 function contextOf({ messages: turns, tools }: Request, model: Model<any>) {
@@ -116,7 +158,11 @@ function contextOf({ messages: turns, tools }: Request, model: Model<any>) {
       },
     ];
   });
-  return { systemPrompt: turns.find((turn) => turn.role === "system")?.text, messages, tools };
+  return {
+    systemPrompt: turns.find((turn) => turn.role === "system")?.text,
+    messages,
+    tools: tools.length ? tools : undefined,
+  };
 }
 
 export function usageOf({

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from contemplator_events.types import work as ev
 from contemplator_events.types.records import Event, Role, Usage
 
+MIN_OUTPUT_TOKENS = 2000  # however small an overflow has made the input
+CLOCK_TOLERANCE_MS = 60_000
+
 
 @dataclass(slots=True)
 class Call:
@@ -58,6 +61,7 @@ class Health:
     not_before: int = 0
     rest_until: int = 0
     max_input_tokens: int = 0  # set after an input that was too large
+    max_output_tokens: int = 0  # set after an overflow, since providers count the output's room too
     deferred_inputs: dict[str, Deferral] = field(default_factory=dict)
 
 
@@ -71,10 +75,25 @@ class Jobs:
         self.health: defaultdict[Role, Health] = defaultdict(Health)
         self.errors: dict[Role, ev.JobFailed] = {}
         self._calls: dict[str, Call] = {}
+        self._before_finish: dict[Role, Health] = {}
 
     def open_run(self, role: Role) -> Run | None:
         run = self.latest.get(role)
         return run if run and not run.ended else None
+
+    def health_before(self, role: Role, kind: ev.FailureKind) -> Health:
+        """The health that a failure adds to. A stall takes back the success before it."""
+        return self._before_finish.get(role, self.health[role]) if kind == "stalled" else self.health[role]
+
+    def waits_on_a_wrong_clock(self, now: int) -> bool:
+        """True if work is held back by a failure that is dated in the future."""
+        for role, error in self.errors.items():
+            if error.at > now + CLOCK_TOLERANCE_MS:
+                health = self.health[role]
+                deferrals = (deferral.until for deferral in health.deferred_inputs.values())
+                if max(health.not_before, health.rest_until, *deferrals) >= error.at:
+                    return True
+        return False
 
     def apply(self, event: Event) -> None:
         match event:
@@ -98,6 +117,8 @@ class Jobs:
             case ev.RetryRequested():
                 for health in self.health.values():
                     health.rest_until = health.cooldowns_since_last_write = 0
+                    if event.forced:
+                        health.not_before = 0
                     health.deferred_inputs = {
                         name: Deferral(0, deferred_inputs.rounds)
                         for name, deferred_inputs in health.deferred_inputs.items()
@@ -110,14 +131,18 @@ class Jobs:
     def start_afresh(self) -> None:
         """New settings may well have mended whatever failed."""
         self.health.clear()
+        self._before_finish.clear()
 
     def _finish(self, run: Run, event: ev.JobFinished) -> None:
         run.ended = event
-        before = self.health[run.started.role]
+        before = self._before_finish[run.started.role] = self.health[run.started.role]
+        deferred_inputs = dict(before.deferred_inputs)
         for name in run.started.inputs:
-            before.deferred_inputs.pop(name, None)
+            deferred_inputs.pop(name, None)
         self.health[run.started.role] = Health(
-            max_input_tokens=before.max_input_tokens * 5 // 4, deferred_inputs=before.deferred_inputs
+            max_input_tokens=before.max_input_tokens * 5 // 4,
+            max_output_tokens=before.max_output_tokens * 5 // 4,
+            deferred_inputs=deferred_inputs,
         )
 
     def _fail(self, run: Run, event: ev.JobFailed) -> None:
@@ -125,9 +150,11 @@ class Jobs:
         if event.kind in ("host", "stopped"):
             return  # the job waits for a host or another worker, and is charged no attempt
         self.errors[run.started.role] = event
-        health = self.health[run.started.role]
+        health = self.health[run.started.role] = self.health_before(run.started.role, event.kind)
         health.not_before, health.rest_until = event.not_before, event.rest_until
         health.max_input_tokens = event.room or health.max_input_tokens
+        if event.kind == "overflow" and event.room:
+            health.max_output_tokens = max(event.room, MIN_OUTPUT_TOKENS)
         if event.rest_until or event.aside_until:
             health.attempts = 0
             health.consecutive_failures += 1

@@ -6,7 +6,7 @@ from contemplator_events.types.records import Event, Message, Role, Usage
 
 FailureKind = Literal[
     "auth", "model", "budget", "rate", "network", "server", "timeout",
-    "overflow", "length", "rejected", "reply", "crash", "host", "stopped",
+    "overflow", "length", "rejected", "reply", "crash", "host", "stopped", "stalled",
 ]  # fmt: skip
 
 
@@ -47,10 +47,12 @@ class JobFailed(Event):
 
     Nothing is tried before `not_before`. Until `rest_until` the role rests and the digest stands in,
     unless a client asks again. Until `aside_until` the job's inputs are passed over. `room` is a
-    smaller size for the next input.
+    smaller size for the next input. The kind "stalled" follows its run's `JobFinished`, and takes it back:
+    the results changed nothing.
     """
 
     type: Literal["job_failed"] = "job_failed"
+    v: Literal[2] = 2  # type: ignore[assignment]
     run: str
     at: int
     kind: FailureKind
@@ -61,7 +63,7 @@ class JobFailed(Event):
     room: int = 0
 
     def key(self) -> str:
-        return f"J{self.run}"
+        return f"Js{self.run}" if self.kind == "stalled" else f"J{self.run}"
 
 
 class CallStarted(Event):
@@ -99,7 +101,9 @@ class CallFinished(Event):
 
 
 class RetryRequested(Event):
-    """A client asked that failed work be tried again now."""
+    """A client asked that failed work be tried again now. Only a `forced` one ends a backoff or a Retry-After."""
 
     type: Literal["retry_requested"] = "retry_requested"
+    v: Literal[2] = 2  # type: ignore[assignment]
     at: int
+    forced: bool = False

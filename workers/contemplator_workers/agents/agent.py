@@ -22,7 +22,6 @@ from contemplator_workers.models.model import Request
 
 ASSUMED_WINDOW_TOKENS = 128_000
 MAX_OUTPUT_TOKENS = 16_000
-MAX_PROSE_CHARACTERS = 4000  # of an earlier reply, when it is sent back
 
 T = TypeVar("T", bound=Tool)
 
@@ -63,6 +62,8 @@ class Agent(ABC):
     prompt_name: ClassVar[str] = ""
     corrections: ClassVar[int] = 1
     """How many faulty replies are answered before the run gives up."""
+    investigates: ClassVar[bool] = False
+    """True if a run seldom ends with its first reply, so that even its first request is worth caching whole."""
 
     def __init__(self, given: WindowedInput, **switches: bool | str) -> None:
         self.prompt = prompts.load(self.prompt_name or self.role, **switches)
@@ -70,9 +71,12 @@ class Agent(ABC):
         """The definitions of the tools, in the order that they were offered."""
         self._handlers: dict[str, Callable[[dict[str, Any]], str]] = {}
         self.max_output = given.share(4, MAX_OUTPUT_TOKENS)
+        self.output_budget = 0
+        """The most tokens that the next reply may take with its thinking, or 0 for no limit."""
         self.opening: list[str] = []
+        """Texts that follow the prompt, one message each. Those that other runs repeat go here, to be cached."""
         self.closing: list[str] = []
-        """Texts that come last in every request, after the turns so far."""
+        """Texts that change from run to run. They end a run's first request, and its turns follow them."""
         self.inputs: tuple[str, ...] = ()
         self.size = 0
         """The tokens of the input that could be halved."""
@@ -97,17 +101,23 @@ class Agent(ABC):
         return f"Answer only with a tool call: {', '.join(self._handlers)}."
 
     def request(self, turns: Sequence[Message]) -> Request:
+        """Each request of a run extends the one before: providers bind reasoning and caches to the prefix."""
         opening, closing = (
-            [Message(role="user", text=text) for text in part] for part in (self.opening, self.closing)
+            [Message(role="user", text=text) for text in part if text]
+            for part in (self.opening, self.closing)
         )
         turns = [
-            turn.model_copy(update={"text": clip(turn.text, MAX_PROSE_CHARACTERS)})
+            turn.model_copy(update={"text": clip(turn.text, replies.MAX_PROSE_CHARACTERS)})
             if turn.role == "assistant"
             else turn
             for turn in turns
         ]
         system = Message(role="system", text=self.prompt.system)
-        return Request((system, *opening, *turns, *closing), self.tools, self.max_output)
+        messages = (system, *opening, *closing, *turns)
+        cache_at = {0, len(opening)} if closing else {0}
+        if self.investigates or (turns and len(self.tools) > 1):  # with one tool, a correction is the end
+            cache_at.add(len(messages) - 1)
+        return Request(messages, self.tools, self.max_output, self.output_budget, tuple(sorted(cache_at)))
 
     def use(self, call: ToolCall) -> str:
         if call.name not in self._handlers:

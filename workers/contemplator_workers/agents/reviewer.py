@@ -41,6 +41,7 @@ class Reviewer(ReadingAgent):
 
     role = "reviewer"
     corrections = 4
+    investigates = True
 
     def __init__(self, given: AgentInput) -> None:
         ledger, branch = given.ledger, given.branch
@@ -57,8 +58,8 @@ class Reviewer(ReadingAgent):
         self.offer(NoProposal, self.conclude_without_proposal)
         self.inputs = (request.id,)
         self._now = given.now
-        self._output_left = given.settings.reviewer_output_budget_tokens
-        self.max_output = min(self.max_output, MAX_REPLY_TOKENS, self._output_left)
+        self.output_budget = given.settings.reviewer_output_budget_tokens
+        self.max_output = min(self.max_output, MAX_REPLY_TOKENS, self.output_budget)
         self._events: list[Event] = []
         self._resume(given)
 
@@ -146,9 +147,9 @@ class Reviewer(ReadingAgent):
         return self._end([], reason=" ".join(parts) or "The reviewer gave no reason.")
 
     def charge(self, usage: Usage) -> None:
-        self._output_left -= usage.output
-        self.max_output = min(self.max_output, self._output_left)
-        if self._output_left < MIN_REPLY_TOKENS:
+        self.output_budget -= usage.output
+        self.max_output = min(self.max_output, self.output_budget)
+        if self.output_budget < MIN_REPLY_TOKENS:
             self.exhausted = "its output budget was spent"
 
     def give_up(self, reason: str) -> None:
@@ -165,7 +166,10 @@ class Reviewer(ReadingAgent):
         return "Recorded."
 
     def _resume(self, given: AgentInput) -> None:
-        """Take up the transcript and the spend of earlier attempts at this review."""
+        """Take up the transcript and the spend of earlier attempts at this review.
+
+        The log has no signed reasoning, so the model is told of these calls as text: see `Transcript`.
+        """
         runs = (run for run in given.ledger.work.runs.values() if run.started.inputs == self.inputs)
         for call in (call for run in runs for call in run.calls):
             self.history += call.started.added

@@ -10,6 +10,7 @@ from contemplator_workers.models.failure import Failure
 MAX_ATTEMPTS = 3
 MIN_INPUT_TOKENS = 500
 # A step is the setting `retry_base_seconds`.
+FIRST_RATE_LIMIT_STEPS = 14  # most limits are by the minute
 FIRST_COOLDOWN_STEPS = 60
 MAX_COOLDOWN_STEPS = 3600
 FIRST_DEFERRAL_STEPS = 300
@@ -53,12 +54,13 @@ def decide(
 
     if failure.kind == "host":
         return Decision()
-    too_large = failure.kind in ("overflow", "length") and size > MIN_INPUT_TOKENS
+    # An overflow shrinks the output too, so it is worth a try even where the input is small.
+    too_large = failure.kind == "overflow" or (
+        failure.kind in ("length", "timeout") and size > MIN_INPUT_TOKENS
+    )
     max_input_tokens = max(size // 2, MIN_INPUT_TOKENS) if too_large else 0
-    if (
-        failure.kind == "overflow"
-        and too_large
-        and (not health.max_input_tokens or max_input_tokens < health.max_input_tokens)
+    if failure.kind == "overflow" and (
+        not health.max_input_tokens or max_input_tokens < health.max_input_tokens
     ):
         return Decision(room=max_input_tokens)
     earliest = now + round(failure.wait * 1000)
@@ -71,7 +73,8 @@ def decide(
     )
     on_probation = health.cooldowns > 0 or rounds > 0
     if failure.kind not in NOT_RETRYABLE and not on_probation and health.attempts + 1 < MAX_ATTEMPTS:
-        return Decision(not_before=max(after(2**health.attempts), earliest), room=max_input_tokens)
+        first = FIRST_RATE_LIMIT_STEPS if failure.kind == "rate" and not failure.wait else 1
+        return Decision(not_before=max(after(first * 2**health.attempts), earliest), room=max_input_tokens)
 
     cooldown_until = after(min(FIRST_COOLDOWN_STEPS * 2 ** min(health.cooldowns, 10), MAX_COOLDOWN_STEPS))
     if failure.kind in NOT_CAUSED_BY_INPUT or not deferrable:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 os.environ.update(
@@ -26,6 +26,20 @@ _loop = asyncio.new_event_loop()  # one for the process, since litellm keeps its
 threading.Thread(target=_loop.run_forever, daemon=True).start()
 
 
-def within(seconds: float, call: Coroutine[Any, Any, Any]) -> Any:
-    """Raises TimeoutError. litellm's own timeout is per read, so a trickling reply would outlast it."""
-    return asyncio.run_coroutine_threadsafe(asyncio.wait_for(call, seconds), _loop).result(seconds + 5)
+def within(
+    seconds: float, call: Coroutine[Any, Any, Any], interrupted: Callable[[], bool | None] | None = None
+) -> Any:
+    """Raises TimeoutError. litellm's own timeout is per read, so a trickling reply would outlast it.
+
+    `interrupted` is asked again while it says False. If it says True, this raises CancelledError.
+    """
+    future = asyncio.run_coroutine_threadsafe(asyncio.wait_for(call, seconds), _loop)
+
+    def watch() -> None:
+        while interrupted and not future.done() and (answer := interrupted()) is not None:
+            if answer:
+                future.cancel()
+
+    if interrupted:
+        threading.Thread(target=watch, daemon=True).start()
+    return future.result(seconds + 5)

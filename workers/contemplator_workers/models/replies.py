@@ -11,6 +11,7 @@ from contemplator.core.text.lines import clip
 from contemplator_events.types.records import Message, ToolCall
 
 MAX_REPLY_CHARACTERS = 400_000
+MAX_PROSE_CHARACTERS = 4000  # of an earlier reply, when it is sent back
 MAX_JSON_STARTS = 40
 NO_REPLY = "(no reply)"
 UNREADABLE = "unreadable_arguments"

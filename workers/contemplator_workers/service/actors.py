@@ -1,14 +1,16 @@
 """What the actors do. A message only names a stream: each actor folds it and asks what is due."""
 
 import logging
+import time
 from collections.abc import Callable
 
 from contemplator import clock
 from contemplator.storage.backend import Backend
 from contemplator.storage.kinds import kind_of
-from contemplator_events.errors import UnreadableEvent
+from contemplator_events.errors import Error, UnreadableEvent
 from contemplator_events.redis.relay import Relay
 from contemplator_events.types.records import Role
+from contemplator_events.types.work import RetryRequested
 from contemplator_workers.jobs.job import attempt
 from contemplator_workers.jobs.ledgers import Ledgers
 from contemplator_workers.service.leases import Leases
@@ -38,6 +40,9 @@ class Actors:
         try:
             with self.ledgers.of(stream).read() as ledger:
                 now = clock.now()
+                if ledger.work.waits_on_a_wrong_clock(now):
+                    self.backend.log.append(stream, [RetryRequested(at=now, forced=True)])
+                    return None  # the append has marked the stream again
                 jobs = kind_of(stream).due(ledger, now)
         except UnreadableEvent as error:
             logger.error("%s", error)
@@ -54,4 +59,10 @@ class Actors:
         """One attempt at one job. What remains goes to the back of the queue, behind other sessions."""
         with self.leases.hold(stream, role) as lease:
             if lease and self.backend.schedule.mark_of(stream).queue == self.backend.schedule.queue:
-                attempt(self.backend, self.ledgers, role, lease)
+                try:
+                    attempt(self.backend, self.ledgers, role, lease)
+                except Error:
+                    raise
+                except Exception:  # it could not even be recorded, so holding the lease is the backoff
+                    logger.exception("a fault in contemplator")
+                    time.sleep(self.recheck / 1000)

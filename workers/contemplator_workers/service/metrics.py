@@ -1,6 +1,7 @@
 """Prometheus metrics. They are read from Redis, so every worker reports those of the whole fleet."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -10,6 +11,7 @@ from contemplator.core.settings import ROLES
 from contemplator.storage.backend import Backend
 from contemplator_events.errors import Error
 from contemplator_events.redis import totals
+from contemplator_events.types.work import FailureKind
 
 # The name in the totals: the metric, its help, its labels and its unit.
 COUNTERS = {
@@ -54,15 +56,25 @@ class Fleet(Collector):
 
     def _usage(self) -> Iterator[Metric]:
         backend = self._backend
-        spent = backend.log.spent_on(clock.utc_day(clock.now()))
+        today = clock.utc_day(clock.now())
+        spent = backend.log.spent_on(today)
         yield _gauge(
             "backlog_streams", "Streams with work running, ready or put off.", backend.schedule.marked()
         )
         yield _gauge("tokens_today", "Tokens spent or reserved on this UTC day.", spent)
         yield _gauge("daily_token_budget", "Their limit, or 0 for none.", backend.settings.daily_token_budget)
+        yield _gauge(
+            "usd_today", "Dollars spent or reserved on this UTC day.", backend.log.usd_spent_on(today)
+        )
+        yield _gauge(
+            "daily_usd_budget", "Their limit, or 0 for none.", backend.settings.daily_usd_budget or 0
+        )
 
     def _totals(self) -> Iterator[Metric]:
-        counted = totals.read(self._backend.store)
+        # A rate is blind to a series' first count, so those whose labels are known start at 0.
+        counted: dict[tuple[str, ...], int] = {("jobs", role): 0 for role in ROLES}
+        counted |= {("retries", role, kind): 0 for role in ROLES for kind in get_args(FailureKind)}
+        counted.update(totals.read(self._backend.store))
         for counter, (name, text, labels, unit) in COUNTERS.items():
             metric = CounterMetricFamily(f"contemplator_{name}", text, labels=labels)
             for key, number in sorted(counted.items()):
