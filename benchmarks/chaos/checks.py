@@ -73,6 +73,8 @@ def no_reviews_overlapped(outcome):
             if event.role in running.values():
                 yield f"{event.role} run {event.run} began inside another"
             running[event.run] = event.role
+        elif isinstance(event, work.JobFailed) and event.kind == "stalled":
+            continue  # it takes back the end of a run
         elif run := getattr(event, "run", ""):
             if run not in running:
                 yield f"run {run} wrote {event.type} after its end"
@@ -95,6 +97,20 @@ def no_budget_is_exceeded(outcome):
         yield f"the guard counted {outcome.counted:,} tokens, and the log has {spent:,}"
 
 
+def nothing_is_spent_without_progress(outcome):
+    """A role's next run has other inputs, or else a failure with a backoff came between."""
+    last = {}
+    for run in outcome.ledger.work.runs.values():
+        before, last[run.started.role] = last.get(run.started.role), run
+        if not before or not before.calls or not run.calls:
+            continue
+        same = (before.started.inputs, before.started.leaf) == (run.started.inputs, run.started.leaf)
+        if same and isinstance(before.ended, work.JobFinished):
+            yield f"{run.started.role} run {run.started.run} repeated {before.started.run}, which had succeeded"
+        if isinstance(before.ended, work.JobFailed) and run.started.at < before.ended.not_before:
+            yield f"{run.started.role} run {run.started.run} began within a backoff"
+
+
 def every_replay_verifies(outcome):
     yield from (str(check) for check in verify(outcome.recording) if check.outcome != "verified")
 
@@ -114,6 +130,7 @@ CHECKS = (
     nothing_is_covered_twice,
     no_reviews_overlapped,
     no_budget_is_exceeded,
+    nothing_is_spent_without_progress,
     every_replay_verifies,
     all_work_is_done,
 )

@@ -4,6 +4,7 @@ import json
 import time
 from collections import Counter, deque
 
+from tests.support.misbehaving import lazily
 from tests.support.model_server import Reply, call, error
 from tests.support.scripts import agents
 
@@ -32,12 +33,13 @@ def _review(request):
 
 
 class Model:
-    MISDEEDS = ("hang", "rate limit", "babble")
+    MISDEEDS = ("hang", "rate limit", "babble", "lazy reply", "repeated reply", "empty reply")
 
     def __init__(self):
         self.pending = deque()
         self.done = Counter()
         self.bills = []
+        self._last = {}
         self._behave = agents(contemplator=_ask_for_a_review, reviewer=_review)
 
     def __call__(self, request):
@@ -48,9 +50,21 @@ class Model:
             misdeed = None
         if misdeed == "rate limit":
             return error(429, retry_after=1)
-        reply = Reply('lorem {"ipsum [' * 20) if misdeed == "babble" else self._behave(request)
+        reply = self._last[request.model, request.role] = self._reply(request, misdeed)
         self.bills.append(
             (request.model, (request.size + len(reply.text) + len(json.dumps(reply.calls))) // 4)
         )
         time.sleep(HANG_SECONDS if misdeed == "hang" else 0.05)
         return reply
+
+    def _reply(self, request, misdeed):
+        match misdeed:
+            case "babble":
+                return Reply('lorem {"ipsum [' * 20)
+            case "empty reply":
+                return Reply()
+            case "lazy reply":
+                return lazily(request)
+            case "repeated reply" if (request.model, request.role) in self._last:
+                return self._last[request.model, request.role]
+        return self._behave(request)
