@@ -40,7 +40,7 @@ class Bench:
         return kind_of(stream or self.stream).due(self.ledger(stream), clock.now())
 
     def attempt(self, role, stream=None):
-        lease = self.backend.schedule.take(stream or self.stream, role, 60_000)
+        lease = self.backend.schedule.take(stream or self.stream, role, 600_000)
         try:
             attempt(self.backend, self.ledgers, role, lease)
         finally:
