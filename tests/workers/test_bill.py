@@ -40,9 +40,17 @@ def test_the_bill_adds_up_by_day_project_role_and_model(bench, redis_server, tmp
     log.append("session:two", [SessionOpened(at=0), *spent("d", 2, "observer", "unlisted", Usage(input=7))])
 
     bill = cost.add_up(log)
-    assert {day: part.usd for day, part in bill.days.items()} == {"1970-01-01": 1.25, "1970-01-02": 0.75, "1970-01-03": 0}
+    assert {day: part.usd for day, part in bill.days.items()} == {
+        "1970-01-01": 1.25,
+        "1970-01-02": 0.75,
+        "1970-01-03": 0,
+    }
     assert {name: part.calls for name, part in bill.projects.items()} == {"p": 3, "(none)": 1}
-    assert {name: part.input for name, part in bill.roles.items()} == {"observer": 107, "reviewer": 900, "dreamer": 10}
+    assert {name: part.input for name, part in bill.roles.items()} == {
+        "observer": 107,
+        "reviewer": 900,
+        "dreamer": 10,
+    }
     assert (bill.models["dear"].unanswered_usd, bill.models["unlisted"].unpriced_tokens) == (0.5, 7)
     text = cost.as_text(bill)
     assert str(tmp_path) in text
@@ -50,7 +58,9 @@ def test_the_bill_adds_up_by_day_project_role_and_model(bench, redis_server, tmp
     assert "1 call with no known price: 7 tokens" in text
 
     env = environment(tmp_path, redis_url=redis_server.url, key_prefix=bench.prefix)
-    one_day = json.loads(command("cost", "--json", "--since", "1970-01-02", "--until", "1970-01-02", env=env).stdout)
+    one_day = json.loads(
+        command("cost", "--json", "--since", "1970-01-02", "--until", "1970-01-02", env=env).stdout
+    )
     assert (one_day["total"]["usd"], list(one_day["days"])) == (0.75, ["1970-01-02"])
 
 
@@ -58,7 +68,9 @@ def test_the_daily_budget_in_dollars_is_shared_by_all_sessions(bench, models):
     model = models.add(agents(), "gpt-4.1")
     for _ in range(2):
         worker = {"api_base": models.url, "daily_usd_budget": 0.04}
-        session = bench.open(worker, model=model.name, model_window=8000, observe_after_tokens=1, contemplator_enabled=False)
+        session = bench.open(
+            worker, model=model.name, model_window=8000, observe_after_tokens=1, contemplator_enabled=False
+        )
         session.publish(Chat().facts(40, padding=80).entries)
         bench.work()
         assert "the daily budget of $0.04 is spent" in bench.failures()[-1].cause
@@ -79,5 +91,9 @@ def test_the_doctor_calls_each_model_once_and_says_what_works(models, redis_serv
     def levels(model):
         return [found["level"] for found in findings if model.name in found["text"]]
 
-    assert (levels(good), levels(unlisted), levels(broke)) == (["ok"] * 3, ["ok", "warning", "warning"], ["error"])
+    assert (levels(good), levels(unlisted), levels(broke)) == (
+        ["ok"] * 3,
+        ["ok", "warning", "warning"],
+        ["error"],
+    )
     assert (len(good.requests()), done.returncode) == (1, 1)

@@ -19,7 +19,12 @@ NOON, LATER = "Mon, 05 Jan 2026 12:00:00 GMT", "Mon, 05 Jan 2026 12:00:30 GMT"
         (None, "You have hit your ChatGPT usage limit. Try again in ~143 min.", "rate", 8580),
         (429, "Rate limit reached. Please try again in 1m20.5s. Upgrade at /settings/billing", "rate", 80.5),
         (429, "Rate limit reached. Please try again in 250ms.", "rate", 0.25),
-        (429, "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 41000", "overflow", 0),
+        (
+            429,
+            "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 41000",
+            "overflow",
+            0,
+        ),
         (400, "This model's maximum prompt length is 131072 but the request contains 537812", "overflow", 0),
         (400, "Please reduce the length of the messages or completion", "overflow", 0),
         (400, "prompt token count of 140000 exceeds the limit of 128000", "overflow", 0),
@@ -55,7 +60,9 @@ def observe(bench, facts=2, padding=0):
 
 def test_an_azure_deployment_that_refuses_max_tokens_gets_the_newer_parameter(bench, models):
     words = "Unsupported parameter: 'max_tokens' is not supported. Use 'max_completion_tokens' instead."
-    model = models.add(lambda request: error(400, words) if "max_tokens" in request.body else observe_each(request))
+    model = models.add(
+        lambda request: error(400, words) if "max_tokens" in request.body else observe_each(request)
+    )
     bench.open({"api_base": models.root, "api_key": "made-up"}, model=f"azure/{model.id}", **ALONE)
     observe(bench)
     assert (len(model.requests()), bench.failures()) == (2, [])
