@@ -2,16 +2,14 @@
 
 import json
 
-import pytest
-
 from contemplator import clock
 from contemplator.operations import cost
 from contemplator_events.types.conversation import SessionOpened
 from contemplator_events.types.records import Message, Usage
 from contemplator_events.types.work import CallFinished, CallStarted, JobStarted
-from tests.support.model_server import Service, call, refusal
+from tests.support.misbehaving import lazily
+from tests.support.model_server import Reply, Service, call, refusal
 from tests.support.processes import command, environment
-from tests.support.scripts import agents
 from tests.support.sessions import Chat
 
 DAY_MS = 86_400_000
@@ -65,18 +63,17 @@ def test_the_bill_adds_up_by_day_project_role_and_model(bench, redis_server, tmp
 
 
 def test_the_daily_budget_in_dollars_is_shared_by_all_sessions(bench, models):
-    model = models.add(agents(), "gpt-4.1")
-    for _ in range(2):
-        worker = {"api_base": models.url, "daily_usd_budget": 0.04}
-        session = bench.open(
-            worker, model=model.name, model_window=8000, observe_after_tokens=1, contemplator_enabled=False
-        )
-        session.publish(Chat().facts(40, padding=80).entries)
+    model = models.add(lambda request: Reply(calls=lazily(request).calls, usage={"cost": 0.25}), "gpt-4.1")
+    worker = {"api_base": models.url, "daily_usd_budget": 0.5}
+    for _ in range(3):
+        session = bench.open(worker, model=model.name, observe_after_tokens=1, contemplator_enabled=False)
+        session.publish(Chat().facts(1).entries)
         bench.work()
-        assert "the daily budget of $0.04 is spent" in bench.failures()[-1].cause
-    today = bench.backend.log.usd_spent_on(clock.utc_day(clock.now()))
-    assert 0 < today <= 0.04
-    assert cost.add_up(bench.backend.log).total.usd == pytest.approx(today, abs=1e-5)
+    [failure] = bench.failures()
+    assert "the daily budget of $0.5 is spent" in failure.cause
+    assert len(model.requests()) == 2
+    assert bench.backend.log.usd_spent_on(clock.utc_day(clock.now())) == 0.5
+    assert cost.add_up(bench.backend.log).total.usd == 0.5
 
 
 def test_the_doctor_calls_each_model_once_and_says_what_works(models, redis_server, tmp_path):

@@ -122,7 +122,9 @@ def test_a_fallback_model_takes_over(with_model, models, failure):
 
 
 def test_a_spent_session_budget_falls_back_to_the_digest_and_says_so(with_model):
-    session, model = with_model(agents(), session_token_budget=9000, model_window=8000, **ALONE)
+    session, model = with_model(
+        agents(), session_token_budget=9000, model_window=8000, observer_chunk_max_tokens=50, **ALONE
+    )
     session.publish(Chat().facts(20, padding=80).entries)
     session.wait(30)
     spend = observer(session)["spend"]

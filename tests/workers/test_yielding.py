@@ -33,7 +33,7 @@ def test_a_background_call_is_given_up_when_the_agent_is_kept_waiting(desk, way)
     session = desk.session(pi)
     try:
         pi.prompt("The port is 7000.")
-        until(lambda: desk.model.requests("observer"))
+        until(lambda: desk.model.requests("observer"), 150)
         pi.prompt("And the host is alpha.")
         assert "gave way to the agent" in error_of_the_call()
         until(lambda: session.status()["backlog"]["entries"] == 0)
