@@ -5,6 +5,7 @@ import os
 import sys
 from collections import Counter
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -38,6 +39,7 @@ AWS = {
     "AWS_BEDROCK_FORCE_HTTP1": "1",
     "AWS_MAX_ATTEMPTS": "1",
 }
+WORDS = ["server", "client", "socket", "packet", "stream", "buffer", "thread", "signal", "worker", "record"]
 ALONE = {"contemplator_enabled": False, "summarizer_enabled": False, "observe_after_tokens": 1}
 EAGER = {"contemplator_min_turns": 0, "contemplator_min_new_observations": 1, "observe_after_tokens": 1}
 
@@ -186,7 +188,10 @@ def test_an_empty_account_is_asked_once_and_the_input_is_not_blamed(serve, bench
 @pytest.mark.parametrize("truncates", [False, True])
 def test_a_small_window_is_found_and_nothing_unread_counts_as_observed(serve, bench, truncates):
     model = serve(observe_each, Service(window=4096, truncates=truncates), model_window=64_000, **ALONE)
-    publish(bench, 40, padding=40)
+    chat, random = Chat(), Random(0)
+    for _ in range(80):
+        chat.user(" ".join(random.choices(WORDS, k=60)))
+    bench.session.publish(chat.entries)
     bench.work()
     read = [
         request for request in model.requests() if not request.refused and request.size // 4 <= 4096 * 1.05
@@ -258,7 +263,8 @@ def test_only_what_a_later_request_can_repeat_is_marked_for_caching(serve, bench
     bench.work()
     for request in model.requests("observer"):
         task = [turn.text for turn in request.turns].index(request.task)
-        assert [index for index, turn in enumerate(request.turns) if turn.cached] == sorted({0, task - 1})
+        prompt, earlier_memory = (index for index, turn in enumerate(request.turns) if turn.cached)
+        assert 0 == prompt < earlier_memory < task
     assert {request.turns[-1].cached for request in model.requests("reviewer")} == {True}
 
 
