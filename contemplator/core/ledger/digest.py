@@ -28,6 +28,13 @@ BASIS: dict[SaidBy, Basis] = {
 }
 
 _DOCUMENT = re.compile(r"\.(?:md|mdx|txt|rst|adoc)$", re.IGNORECASE)
+_LONG_PATH = re.compile(
+    r"(?<![\w/.:])(?:/[\w.@-]+){2,}((?:/[\w.@-]+){3})|(?<=\bcd )(?:/[\w.@-]+){2,}(/[\w.@-]+)"
+)
+_OUTLINE = re.compile(
+    r"\s*(?:(?:export|public|pub|async|def|class|function|interface|type|fn|func|struct|enum)\b|(?://|#|\*) \w"
+    r"|(?!if|for|while|switch|catch)\w+\(.*\).*\{$)"
+)
 _INSTRUCTIONS = re.compile(r"(?:^|/)(?:AGENTS|CLAUDE|GEMINI|CONTRIBUTING|CONVENTIONS|SKILL)\.md$")
 
 
@@ -47,14 +54,14 @@ def memory(node: Node) -> MemoryRecord:
 
 
 def detail(node: Node) -> str:
-    """What a render with room to spare adds to an entry's line. The bodies of source files are left to recall."""
+    """What a render with room to spare adds to an entry's line. A long edit gives only its declarations and comments."""
     entry, answered = node.entry, node.call()
     call = answered[1] if answered else None
     more = entry.attached
     if call and call.kind == "write" and not entry.is_error:
-        more = " … ".join(filter(None, (changed_lines(old, new) for old, new in call.edits)))
-    elif call and call.kind == "read":
-        more = entry.text if any(map(_INSTRUCTIONS.search, call.paths)) else ""
+        lines = [line for old, new in call.edits for line in changed_lines(old, new).split("\n")]
+        is_long_code = len(lines) > 8 and not is_document(call)
+        more = "\n".join((is_long_code and list(filter(_OUTLINE.match, lines))) or lines)
     elif call and call.kind in ("run", "other"):
         parts = (call.command if len(call.command) > 160 else "", entry.text if len(entry.text) > 300 else "")
         more = " → ".join(filter(None, parts))
@@ -82,6 +89,16 @@ def author_label(entry: EntryRecorded) -> str:
 
 def is_document(call: RecordedCall) -> bool:
     return any(map(_DOCUMENT.search, call.paths))
+
+
+def reads_instructions(call: RecordedCall) -> bool:
+    """Whether a call reads a file in which a project sets its conventions."""
+    return call.kind == "read" and any(map(_INSTRUCTIONS.search, call.paths))
+
+
+def short_paths(text: str) -> str:
+    """Long absolute paths by their ends. The lists of files have them whole."""
+    return _LONG_PATH.sub(lambda match: "…" + (match[1] or match[2]), text[:2000])
 
 
 def only_calls(entry: EntryRecorded) -> bool:
@@ -131,7 +148,11 @@ def _text(entry: EntryRecorded, call: RecordedCall | None) -> str:
         if call.kind == "delegate":
             return f"{action} → reported: {entry.text}"
         if call.kind == "read" and call.paths:
-            return f"{action} ({outputs.line_count(entry.text)})"
+            return (
+                f"{action}: {entry.text}"
+                if reads_instructions(call)
+                else f"{action} ({outputs.line_count(entry.text)})"
+            )
         if call.kind == "write" and call.paths:
             return f"{action} ({change_size([call])})" if call.edits else action
     if entry.author == "user":
@@ -156,9 +177,9 @@ def _reply(entry: EntryRecorded) -> str:
 def _action(call: RecordedCall) -> str:
     name = shorten(call.name, 60)
     if call.command:
-        return f"{'$' if call.kind == 'run' else name} {shorten(call.command, 160)}"
+        return f"{'$' if call.kind == 'run' else name} {shorten(short_paths(call.command), 160)}"
     if call.paths:
-        return f"{name} {shorten(', '.join(call.paths), 200)}"
+        return f"{name} {shorten(short_paths(', '.join(call.paths)), 200)}"
     arguments = " ".join(
         f"{key}={shorten(argument_text(value), 80)}" for key, value in call.arguments.items()
     )

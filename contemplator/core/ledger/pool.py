@@ -208,7 +208,7 @@ def _digest_tier(node: Node) -> Tier:
     call = answered[1]
     if entry.is_error:
         return Tier.LOW if outputs.is_silent(entry.text) else Tier.HIGH if call.kind == "run" else Tier.MEDIUM
-    if call.kind == "delegate" or "git commit" in call.command:
+    if call.kind == "delegate" or "git commit" in call.command or digest.reads_instructions(call):
         return Tier.HIGH
     if call.kind in ("plan", "write"):
         return Tier.PLAN if call.kind == "plan" else Tier.EDIT

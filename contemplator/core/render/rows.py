@@ -116,7 +116,7 @@ def _continues(earlier: Line, later: Line) -> bool:
 def _run_text(lines: list[Line]) -> str:
     by_path: dict[str, list[RecordedCall]] = {}
     for call in filter(None, (file_call(line.anchor) for line in lines)):
-        by_path.setdefault(shorten(", ".join(call.paths), 200), []).append(call)
+        by_path.setdefault(shorten(digest.short_paths(", ".join(call.paths)), 200), []).append(call)
     if _routine(lines[0].anchor) == "edit":
         parts = (f"{path} ({len(calls)}x, {digest.change_size(calls)})" for path, calls in by_path.items())
         return f"edited {', '.join(parts)}"

@@ -157,7 +157,7 @@ def select(candidates: Candidates, budget: int) -> Selection:
         detail_tokens=max(budget // 16, 1),
     )
     take(of(Tier.HIGH), WHOLE, 0.3, detail_tokens=150)
-    take(of(Tier.EDIT), LONG_TOKENS, 0.5, detail_tokens=40)
+    take(of(Tier.EDIT), LONG_TOKENS, 0.8, detail_tokens=50)
     take(of(Tier.LOW, Tier.PLAN), short, 0.7)
     take(of(*Tier), WHOLE)
     # A message that is too long to show whole gets what is left, but never all of the render.

@@ -37,6 +37,12 @@ _ANNOUNCEMENT = re.compile(
     r"|^(?:now|next)\b.*:$",
     re.IGNORECASE,
 )
+# Words that name nothing, such as "Good catch." or "I see the pattern now."
+_CHATTER = re.compile(
+    r"(?:\W*(?:good|great|perfect|excellent|ok|okay|right|done|hmm|ah|now|I|see|got|it|you|re|catch|point|the"
+    r"|pattern|issue|problem|clearly|that|works|found|understand)\b)*\W*",
+    re.IGNORECASE,
+)
 _REASON = re.compile(r"\b(?:because|since|instead|rather than|so that|otherwise)\b", re.IGNORECASE)
 
 
@@ -80,6 +86,4 @@ def without_narration(remark: str) -> str:
     if kept and kept[-1].endswith(":") and len(kept[-1]) < 80 and not _REASON.search(kept[-1]):
         kept.pop()  # in any language, it leads into the call
     text = " ".join(kept).strip()
-    return (
-        "" if len(text) <= 30 and re.fullmatch(r"[A-Za-z\s,.!'-]*", text) and len(text.split()) <= 3 else text
-    )
+    return "" if _CHATTER.fullmatch(text) else text
