@@ -81,7 +81,21 @@ def with_a_host(client, folder):
         pi_message("h2", "h1", "assistant", "Understood."),
         pi_custom("h3", "h2", "om.observations.recorded", {"observations": [memory], "coversUpToId": "h2"}),
         pi_custom("h4", "h3", "om.observations.dropped", {"observationIds": [memory["id"]]}),
-        pi_message("h5", "h4", "user", "Go on."),
+        {
+            "type": "context_edit",
+            "id": "h4a",
+            "parentId": "h4",
+            "targetId": "h2",
+            "replacement": {"content": "Yes."},
+        },
+        {
+            "type": "compaction",
+            "id": "h4b",
+            "parentId": "h4a",
+            "summary": "A port.",
+            "firstKeptEntryId": "h2",
+        },
+        pi_message("h5", "h4b", "user", "Go on."),
     ]
     file = pi_file(folder / "hosted.jsonl", entries, id="hosted")
     client.ingest(file)

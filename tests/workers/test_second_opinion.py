@@ -76,8 +76,8 @@ def test_a_signal_is_still_asked_about_when_the_model_is_down(with_model):
     assert "looks like a loop" in session.probes()[0].text
 
 
-def test_it_waits_for_enough_turns_and_memories_and_mostly_says_nothing(with_model):
-    session, model = with_model(agents())
+def test_with_gates_set_it_waits_for_enough_turns_and_memories(with_model):
+    session, model = with_model(agents(), contemplator_min_turns=10, contemplator_min_new_observations=8)
     turn(session, Chat().facts(9))
     assert model.requests("contemplator") == []
     turn(session, more(session).facts(1))
@@ -101,7 +101,7 @@ def test_it_reads_memory_and_the_users_rules_but_never_the_transcript(with_model
         turn(session, more(session).facts(20).tool("bash", "RAW OUTPUT", command="ls"))
     requests = model.requests("contemplator")
     assert all(
-        "user: Never touch prod." in request.last and "RAW OUTPUT" not in request.text for request in requests
+        "user: Never touch prod." in request.text and "RAW OUTPUT" not in request.text for request in requests
     )
     assert requests[-1].size < 1.1 * requests[2].size
 

@@ -54,7 +54,7 @@ def memory(node: Node) -> MemoryRecord:
 
 
 def detail(node: Node) -> str:
-    """What a render with room to spare adds to an entry's line. A long edit gives only its declarations and comments."""
+    """What a render with room to spare adds to an entry's line. Of a long edit, that is its outline."""
     entry, answered = node.entry, node.call()
     call = answered[1] if answered else None
     more = entry.attached
