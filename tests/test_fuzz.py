@@ -3,6 +3,7 @@
 import io
 import json
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -20,8 +21,11 @@ from contemplator.formats import known
 from contemplator.hosts.bridge.rpc import INTERNAL_ERROR, Peer
 from contemplator.hosts.bridge.server import Bridge
 from contemplator.replay.source import from_file
-from contemplator.workspace import promotions, topics
-from contemplator.workspace.folder import File
+from contemplator.workspace import history, promotions, topics
+from contemplator.workspace.edits import TopicEdits
+from contemplator.workspace.folder import File, Folder
+from contemplator.workspace.repository import Repository
+from contemplator.workspace.seen import Seen
 from contemplator_events.types.project import NoteStored
 from contemplator_workers.agents import AGENTS, loop
 from contemplator_workers.agents.agent import AgentInput
@@ -172,14 +176,20 @@ PIECES = [
 def test_a_topic_file_settles_after_one_sync_and_loses_no_note(text):
     ledger = project.ProjectLedger()
     project.apply(ledger, NoteStored(note=notes.record("lesson", "Ours", 0, "user")))
-    files = [File("memory/topics/lessons.md", b"", text)]
-    for event in topics.edits(ledger, files, 0):
-        project.apply(ledger, event)
-    [(file, written, stamp)] = topics.rewritten(ledger, files)
-    assert (
-        list(topics.edits(ledger, [File(file.name, b"", written.rstrip() + "\n\n", tuple(stamp))], 0)) == []
-    )
-    assert list(promotions.edits(ledger, files[0], [])) == []
+    file = File("memory/topics/lessons.md", b"", text)
+
+    def taken(file):
+        outside_git = history.History(Repository("", Path("/nowhere")), Folder(Path("/nowhere")), "")
+        edits = TopicEdits(ledger, [file], Seen(signature="seen"), outside_git, True)
+        for step in (lambda: edits.to_notes(0), edits.to_marks):
+            for event in list(step()):
+                project.apply(ledger, event)
+
+    taken(file)
+    [(_, written)] = topics.rewritten(ledger, [file])
+    assert {item.text for item in topics.parse(File(file.name, b"", written))[0]} >= {"Ours"}
+    assert list(topics.rewritten(ledger, [File(file.name, b"", written)])) == []
+    assert list(promotions.edits(ledger, file, [])) == []
 
 
 REQUESTS = [

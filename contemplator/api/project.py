@@ -1,6 +1,7 @@
 """One project, as a program sees it."""
 
 from contemplator.core.project.lookup import Note
+from contemplator.core.project.marks import trigger_of
 from contemplator.core.render.recall import Recall
 from contemplator.engine.project import ProjectStream
 
@@ -20,12 +21,31 @@ class Project:
     def __repr__(self) -> str:
         return f"Project({str(self.root)!r})"
 
-    def remember(self, text: str, category: str | None = None, *, pinned: bool = False) -> Note:
+    def remember(
+        self,
+        text: str,
+        category: str | None = None,
+        *,
+        pinned: bool = False,
+        warn: str | None = None,
+        block: str | None = None,
+        everywhere: bool = False,
+    ) -> Note:
         """Store a note in the user's own words. The text may start with its category, as in "[lesson] ...".
 
-        Raises `BadInput` for an unknown category, or unless the text has 1 to 4,000 characters.
+        `warn` or `block` makes it a guard, as in `guard`. With `everywhere` it is kept for all the user's projects.
+        Raises `BadInput` for an unknown category or a wrong trigger, or unless the text has 1 to 4,000 characters.
         """
-        return self._stream.remember(text, category, pinned)
+        trigger = trigger_of(warn, block)
+        return self._stream.remember(text, category, pinned, trigger=trigger, everywhere=everywhere)
+
+    def guard(self, id: str, *, warn: str | None = None, block: str | None = None) -> Note:
+        """Make a note warn of, or block, the calls that match a trigger. With neither, remove its guard.
+
+        A trigger is a part of a command, or "regex:PATTERN", "path:GLOB" or "tool:NAME".
+        Raises `NotFound`, or `BadInput` for a wrong trigger.
+        """
+        return self._stream.guard(id, trigger_of(warn, block))
 
     def forget(self, id: str) -> None:
         """Take back a note or a page, for good. It can still be recalled by its id. Raises `NotFound`."""

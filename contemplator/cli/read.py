@@ -1,6 +1,7 @@
 """The commands that only read."""
 
 import sys
+from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
@@ -16,11 +17,13 @@ from contemplator.cli.terminal import (
     say,
     say_json,
 )
+from contemplator.core.render.recall import Passage
 from contemplator.core.reports import status as status_report
 from contemplator.core.reports import views
 from contemplator.core.search import hits as lookups
 from contemplator.core.text.lines import one_line, shorten
 from contemplator.core.text.times import stamp, to_datetime, to_milliseconds
+from contemplator.engine import searching
 from contemplator_events import codec
 from contemplator_events.errors import ArchiveMissing, UnreadableEvent
 from contemplator_events.redis.log import Log
@@ -29,11 +32,18 @@ from contemplator_events.types.conversation import EntryRecorded, SessionOpened
 EXCERPT_CHARACTERS = 300
 
 
-def sessions(as_json: AsJson = False) -> None:
+def sessions(
+    project: Annotated[
+        str | None, typer.Option(metavar="FOLDER|ID", help="Only this project's, as in `--project .`.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """List the sessions, the most recently written first."""
     with connect() as connection:
         log = connection.log
-        rows = [_overview(log, session_id, at) for session_id, at in log.streams("session").items()]
+        written = log.streams("session")
+        names = connection.find_project(project).session_ids() if project else list(written)
+        rows = [_overview(log, name, written[name]) for name in names if name in written]
     if as_json:
         return say_json(rows)
     for row in rows:
@@ -41,7 +51,9 @@ def sessions(as_json: AsJson = False) -> None:
         say(
             f"{row['id']}  {when}  {row['events']:>7,} events  {one_line(row['cwd'])}  {row['title']}".rstrip()
         )
-    if not rows:
+    if not rows and project:
+        inform("That project has no sessions.")
+    elif not rows:
         inform("There are no sessions yet. Start with `contemplator ingest`.")
     return None
 
@@ -79,7 +91,9 @@ def view(
 
 
 def search(
-    session: SessionName,
+    session: Annotated[
+        str, typer.Argument(metavar="SESSION", help="An id, a unique prefix, `last`, `project` or `all`.")
+    ],
     query: Annotated[list[str], typer.Argument(metavar="QUERY")],
     conversation: Annotated[
         bool, typer.Option("--conversation", help="Search the entries themselves.")
@@ -87,22 +101,25 @@ def search(
     limit: Annotated[int, typer.Option(metavar="N")] = 8,
     as_json: AsJson = False,
 ) -> None:
-    """Search the memories, consumed ones too, or the conversation."""
+    """Search the memories, consumed ones too, or the conversation.
+
+    `project` searches the sessions of this folder's project, and `all` every session.
+    """
     words = " ".join(query)
-    with opened(session) as found:
-        if conversation:
-            passages = found.search_conversation(words, limit)
-            hits: list[Any] = list(passages)
-            lines = [lookups.passage_hit(hit, words, EXCERPT_CHARACTERS) for hit in passages]
+    with connect() as connection:
+        every = connection.session_ids()
+        if spans := session in ("project", "all") and session not in every:
+            names = every if session == "all" else connection.project_at(".").session_ids()
+            found = searching.across(connection, names, words, limit, conversation)
         else:
-            hits = list(found.search(words, limit))
-            lines = list(map(str, hits))
+            one = find(connection, session)
+            found = [(one.id, hit) for hit in searching.within(one, words, limit, conversation)]
     if as_json:
-        say_json(hits)
-    elif lines:
-        say("\n".join(lines))
-    else:
-        inform("Nothing matches.")
+        return say_json([asdict(hit) | {"session": name} if spans else hit for name, hit in found])
+    for name, hit in found:
+        line = lookups.passage_hit(hit, words, EXCERPT_CHARACTERS) if isinstance(hit, Passage) else str(hit)
+        say(f"{name} {line}" if spans else line)
+    return None if found else inform("Nothing matches.")
 
 
 def recall(

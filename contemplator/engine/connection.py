@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Self
 from weakref import WeakValueDictionary
 
@@ -11,6 +12,8 @@ from contemplator.core.intake.entries import Item
 from contemplator.core.render.recall import Recall
 from contemplator.core.settings import Settings
 from contemplator.core.text.lines import shorten
+from contemplator.engine import handoffs
+from contemplator.engine.identity import Identities
 from contemplator.engine.project import ProjectStream
 from contemplator.engine.session import SessionStream
 from contemplator.storage.backend import Backend
@@ -28,10 +31,11 @@ class Connection:
         self.warn = warn
         self.backend = Backend.open(settings)
         self.log = self.backend.log
+        self.identities = Identities(self.backend)
         self.embedder = Embeddings(settings, warn) if settings.embedding_model else None
         self._sessions: WeakValueDictionary[str, SessionStream] = WeakValueDictionary()
         self._latest: SessionStream | None = None  # kept warm for callers who ask for it anew each time
-        self._projects: dict[Repository, ProjectStream] = {}
+        self._projects: dict[tuple[str, Path | None], ProjectStream] = {}
 
     def session(self, session_id: str) -> SessionStream:
         known = self._sessions.get(session_id)
@@ -46,14 +50,34 @@ class Connection:
 
     def project_at(self, folder: str | os.PathLike[str]) -> ProjectStream:
         repository = locate(folder)
-        return self._projects.get(repository) or self._projects.setdefault(
-            repository, ProjectStream(self.backend, repository, self.session, self.embedder, self.warn)
+        return self.project(self.identities.of(repository), repository)
+
+    def project(self, project_id: str, repository: Repository | None = None) -> ProjectStream:
+        """A project by its id, with the files of one of its checkouts or with none."""
+        key = project_id, repository.root if repository else None
+        return self._projects.get(key) or self._projects.setdefault(
+            key, ProjectStream(self.backend, project_id, repository, self.session, self.embedder, self.warn)
+        )
+
+    def find_project(self, name: str) -> ProjectStream:
+        """The project of a folder, or the one with this id."""
+        if os.path.isdir(os.path.expanduser(name)):
+            return self.project_at(name)
+        if self.identities.exists(name):
+            return self.project(self.identities.follow(name))
+        raise NotFound(
+            f"there is no folder or project {shorten(name, 200)!r}: `contemplator project` lists the ids"
         )
 
     def project_of(self, session: SessionStream) -> ProjectStream | None:
+        """It has files only if the session's folder still holds that project."""
         with session.cached() as ledger:
-            cwd = ledger.opened.cwd if ledger.opened else ""
-        return self.project_at(cwd) if cwd and self.settings.project_memory else None
+            opened = ledger.opened
+        if not opened or not opened.cwd or not self.settings.project_memory:
+            return None
+        project_id = self.identities.of_session(opened)
+        is_there = os.path.isdir(opened.cwd) and self.identities.of_folder(opened.cwd) == project_id
+        return self.project(project_id, locate(opened.cwd) if is_there else None)
 
     def recall(self, session: SessionStream, some_id: str) -> Recall:
         """An id of the session, or a note of its project."""
@@ -70,6 +94,10 @@ class Connection:
         project = self.project_of(session)
         if project and retracted:
             project.forget_notes_resting_on({f"{session.id}/{name}" for name in retracted})
+            with project.read() as ledger:
+                has_handoff = session.id in ledger.handoffs
+            if has_handoff:
+                handoffs.record(project, session.id)
         elif project and project.recall_note(some_id):
             project.forget(some_id)
         elif not retracted:

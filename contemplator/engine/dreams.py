@@ -2,22 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
-from itertools import islice
 
 from contemplator import clock
 from contemplator.core.ledger.jobs import Spend
 from contemplator.core.project import promotions
 from contemplator.core.project.ledger import ProjectLedger
+from contemplator.core.project.view import View
 from contemplator.core.settings import SessionSettings
 from contemplator.core.text.lines import plural
 from contemplator.core.text.times import stamp
-from contemplator.storage.backend import Backend
-from contemplator.storage.projector import Projector
-from contemplator.workspace.repository import locate
-from contemplator_events import codec
-from contemplator_events.errors import Error
-from contemplator_events.types.conversation import SessionConfigured, SessionOpened
+from contemplator_events.types.conversation import SessionConfigured
 from contemplator_events.types.project import DreamRequested, SessionOffered
 from contemplator_events.types.records import Event
 from contemplator_events.types.work import RetryRequested
@@ -36,7 +30,7 @@ def why_not(settings: SessionSettings) -> str:
 
 
 def request(
-    ledger: ProjectLedger, settings: SessionSettings, sessions: Iterable[str], retry: bool
+    ledger: ProjectLedger, settings: SessionSettings, sessions: Iterable[str], retry: bool, checkout: str
 ) -> list[Event]:
     now, values = clock.now(), settings.to_stored(DREAMERS_SETTINGS)
     events: list[Event] = [SessionOffered(session=session, at=now) for session in sessions]
@@ -44,25 +38,7 @@ def request(
         events.append(SessionConfigured(values=values))
     if retry and ledger.work.health["dreamer"].rest_until:
         events.append(RetryRequested(at=now))
-    return [*events, DreamRequested(at=now)]
-
-
-def sessions_to_offer(backend: Backend, projector: Projector[ProjectLedger]) -> list[str]:
-    """The project's sessions that have grown past their watermarks, the oldest first. Ingested ones count."""
-    with projector.read() as ledger:
-        watermarks = dict(ledger.watermarks)
-    found = []
-    for session in islice(backend.log.streams("session"), MAX_SCANNED_SESSIONS):
-        with suppress(Error, IndexError, ValueError):
-            page = backend.log.peek(f"session:{session}", count=1)
-            opened = codec.decode(page.events[0])
-            if not isinstance(opened, SessionOpened) or not opened.cwd or opened.private:
-                continue
-            if projector.stream == f"project:{locate(opened.cwd).id}" and page.length > watermarks.get(
-                session, 0
-            ):
-                found.append(session)
-    return found[::-1]
+    return [*events, DreamRequested(at=now, checkout=checkout)]
 
 
 def report(ledger: ProjectLedger, since: int) -> str:
@@ -80,14 +56,16 @@ def report(ledger: ProjectLedger, since: int) -> str:
     return " ".join(done) or "There was nothing new to dream about."
 
 
-def overview(ledger: ProjectLedger) -> str:
-    categories = Counter(note.record.category for note in ledger.active.values())
-    kinds = Counter(page.kind for page in ledger.pages.values() if ledger.stands(page))
+def overview(ledger: ProjectLedger, view: View) -> str:
+    categories = Counter(note.record.category for note in view.notes(ledger))
+    kinds = Counter(page.kind for page in view.pages(ledger))
     spend, error = ledger.work.spend.get("dreamer", Spend()), ledger.work.errors.get("dreamer")
     last = f"last {stamp(ledger.last_dream.at)} UTC" if ledger.last_dream else "none yet"
     dreaming = ["running"] if ledger.work.open_run("dreamer") else []
     dreaming += [last, f"automatic {'on' if ledger.automatic else 'off'}"]
-    dreaming += [f"{len(ledger.pending)} of {plural(len(ledger.offered), 'session')} waiting"]
+    unobserved = {name for name, left in ledger.handoffs.items() if left.unobserved}
+    dreaming += [f"{len(ledger.pending | unobserved)} of {plural(len(ledger.offered), 'session')} waiting"]
+    dreaming += [f"{len(unobserved)} not yet observed to the end"] if unobserved else []
     rows = [
         (
             "Notes",
@@ -104,6 +82,8 @@ def overview(ledger: ProjectLedger) -> str:
     rows += [
         ("To approve", f"{item.id}: {item.destination} that {item.reason}: {item.note.record.text}")
         for item in promotions.all_promotions(ledger)
-        if item.status == "proposed"
+        if item.status == "proposed" and view.shows(item.note)
     ]
+    repeated = filter(promotions.lacks_guard, view.notes(ledger))
+    rows += [("To guard", f"{note.id}: stated more than once: {note.record.text}") for note in repeated]
     return "\n".join(f"{name:<14}{text}" for name, text in rows)

@@ -17,14 +17,15 @@ def publish(connection: Connection, transcript: Transcript) -> int:
     """Returns the number of new entries."""
     shared, inherited = _from_parent(connection, transcript)
     items = [shared.get(item.id, item) if isinstance(item, Entry) else item for item in transcript.items]
-    return connection.session(transcript.id).publish(
-        [*items, *inherited], leaf=transcript.leaf, opened=transcript.opened, atomic=bool(inherited)
-    )
+    session = connection.session(transcript.id)
+    opened = transcript.opened if session.exists() else session.with_project(transcript.opened)
+    return session.publish([*items, *inherited], leaf=transcript.leaf, opened=opened, atomic=bool(inherited))
 
 
 def publish_stepwise(connection: Connection, transcript: Transcript) -> Iterator[list[Item]]:
     """Yields each turn once it is published."""
     session, items = connection.session(transcript.id), transcript.items
+    transcript = replace(transcript, opened=session.with_project(transcript.opened))
     entries = transcript.entries
     record(entries, {}, 0, session.writer.classifier)  # a refusal comes before the first turn is stored
     shared, inherited = _from_parent(connection, transcript)

@@ -1,109 +1,212 @@
 """One project's stream: its notes, its files and its dreams."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
+from pathlib import Path
 from typing import Any, get_args
 
 from contemplator import clock
-from contemplator.core.project import evidence, lookup, notes, promotions
+from contemplator.core.project import guards, lookup, marks, notes, promotions
 from contemplator.core.project.ledger import ProjectLedger, apply, due
 from contemplator.core.project.lookup import Note
+from contemplator.core.project.notes import Note as NoteState
+from contemplator.core.project.view import View
 from contemplator.core.render.recall import Recall, bare_id
 from contemplator.core.search.ranking import Embedder
 from contemplator.core.search.session import checked_query
 from contemplator.core.settings import SessionSettings
 from contemplator.core.text.lines import shorten
-from contemplator.engine import dreams
+from contemplator.engine import dreams, notices
+from contemplator.engine.identity import PERSON, Identities
 from contemplator.engine.session import SessionStream
 from contemplator.storage import waiting
 from contemplator.storage.backend import Backend
-from contemplator.storage.projector import Projector
-from contemplator.workspace import sync
+from contemplator.storage.projector import Projector, fold
 from contemplator.workspace.repository import Repository
-from contemplator_events.errors import BadInput, NotFound, UnreadableEvent
-from contemplator_events.ids import random_id
+from contemplator.workspace.sync import Checkout
+from contemplator_events.errors import BadInput, Error, NotFound, UnreadableEvent
+from contemplator_events.ids import fingerprint, random_id
 from contemplator_events.types import project as ev
 from contemplator_events.types.records import Event
 
-RECENT_SESSIONS = 3  # whose undistilled corrections go to the next session
 SEARCHED_SESSIONS = 20
+COMPARED_PROJECTS = 20  # the latest, for a preference that has come up before
 
 
 class ProjectStream:
-    """A project's ledger, kept level with its log and with the files under `.pi/memory/`.
+    """A project's ledger, kept level with its log and with one checkout's files under `.pi/memory/`.
 
-    The files of a project that is not `trusted` are neither read nor written.
+    Files are neither read nor written if it has no `repository`, or is not `trusted`.
     """
 
     def __init__(
         self,
         backend: Backend,
-        repository: Repository,
+        project_id: str,
+        repository: Repository | None,
         sessions: Callable[[str], SessionStream],
         embedder: Embedder | None,
         warn: Callable[[str], None],
     ) -> None:
-        self.id = repository.id
-        self.root = repository.root
+        self.id = project_id
+        self.repository = repository
+        self.root = repository.root if repository else Path()
         self.backend = backend
         self.embedder = embedder
+        self.identities = Identities(backend)
         self.trusted = True
-        self.projector = Projector(backend.log, f"project:{repository.id}", ProjectLedger, apply)
+        self.projector = Projector(backend.log, f"project:{project_id}", ProjectLedger, apply)
         self.read, self.cached = self.projector.read, self.projector.cached
-        self._session = lru_cache(SEARCHED_SESSIONS)(sessions)
+        self.session = lru_cache(SEARCHED_SESSIONS)(sessions)
+        home = backend.settings.home
+        self._checkout = Checkout(repository, home, self.projector, self.append) if repository else None
         self._warn = warn
         self._reported: set[str] = set()
+        self._noticed_at: tuple[int, View] | None = None
+        self._personal: ProjectStream | None = None
+        self._ranker: lookup.Ranker | None = None
+        self._ranker_lock = threading.Lock()
 
-    def remember(self, text: str, category: str | None = None, pinned: bool = False) -> Note:
-        """Store a note in the user's own words. The text may start with its category, as in "[lesson] ..."."""
+    def remember(
+        self,
+        text: str,
+        category: str | None = None,
+        pinned: bool = False,
+        *,
+        trigger: ev.Trigger | None = None,
+        everywhere: bool = False,
+        by_agent: bool = False,
+    ) -> Note:
+        """Store a note. The text may start with its category and end in marks, as its line in a topic file would.
+
+        A `trigger` is in force at once. A note for `everywhere` goes to the user's own memory, and to no file.
+        One that is stored `by_agent` is labelled as the agent's, and is never a rule.
+        """
         self.check_on()
-        named, _, rest = text.strip().partition("] ")
-        if category is None and named[:1] == "[" and named[1:].lower() in get_args(ev.Category):
-            category, text = named[1:].lower(), rest
-        chosen: Any = category or (
-            "instruction" if self.backend.settings.note_mode == "chat" else "preference"
-        )
-        if chosen not in get_args(ev.Category):
-            raise BadInput(f"there is no category {chosen!r}: choose from {', '.join(get_args(ev.Category))}")
-        record = notes.record(chosen, text, clock.now(), "user", origins=(random_id(),))
-        record = record.model_copy(update={"text": self.backend.log.eraser().text(record.text)})
+        text, given = marks.split(text)
+        pinned, trigger = pinned or given.pinned, trigger or given.trigger
+        if by_agent and (pinned or trigger or everywhere):
+            raise BadInput("only the user can pin a note, guard it, or keep it for every project")
+        if trigger and (cause := marks.fault(trigger)):
+            raise BadInput(f"the trigger cannot be used: {cause}")
+        if everywhere:
+            if trigger:
+                raise BadInput("a guard belongs to one project, and cannot be global")
+            return self.personal_or_raise().remember(text, category, pinned)
+        record = self._record(text, category, by_agent)
         self.sync_files()
-        with self.read():
-            self.append(ev.NoteStored(note=record))
+        with self.read() as ledger:
+            if by_agent and notes.wording(record.text) in map(notes.wording, ledger.forgotten_texts()):
+                raise BadInput("the user has removed this note")
+            known = ledger.active.get(notes.wording(record.text))
+            if not (by_agent and known and not known.is_shipped):  # the agent's word is no evidence
+                self.append(ev.NoteStored(note=record))
         with self.read() as ledger:
             note = ledger.active[notes.wording(record.text)]
             if pinned:
                 self.append(ev.NoteMarked(id=note.id, pinned=True, enforced=note.enforced))
-        self.sync_files()
+            if trigger:
+                self.append(ev.NoteGuarded(id=note.id, trigger=trigger))
+        return self._changed(note)
+
+    def pin(self, id: str, pinned: bool = True) -> Note:
+        """Keep the dreamer from rewriting a note, or let it again."""
+        note = self._active(id)
+        self.append(ev.NoteMarked(id=note.id, pinned=pinned, enforced=note.enforced))
+        return self._changed(note)
+
+    def guard(self, id: str, trigger: ev.Trigger | None) -> Note:
+        """Give a note a trigger, in force at once; or, with None, take its trigger away."""
+        note = self._active(id)
+        self.append(ev.NoteGuarded(id=note.id, trigger=trigger))
+        if note.enforced and not trigger:
+            self.append(ev.NoteMarked(id=note.id, pinned=note.pinned, enforced=False))
+        return self._changed(note)
+
+    def adopt(self, id: str) -> Note:
+        """Make a note that came with the repository the user's own word, with its guard."""
+        note = self._active(id)
         with self.read() as ledger:
-            return lookup.describe(ledger, note, clock.now())
+            trigger = guards.marks_of(ledger, note).trigger
+        if not note.is_shipped:
+            raise BadInput(f"the note {note.id} did not come with the repository")
+        return self.remember(note.record.text, note.record.category, trigger=trigger)
 
     def forget(self, id: str) -> None:
-        """Take back a note or a page, for good. It can still be recalled by its id."""
+        """Take back a note or a page, of the project or of the user's own. It can still be recalled by its id."""
         self.check_on()
         self.sync_files()
         with self.read() as ledger:
-            if bare_id(id) not in ledger.notes and bare_id(id) not in ledger.all_pages:
-                raise NotFound(f"this project has no note {shorten(id, 60)!r}")
-            self.append(ev.NoteForgotten(id=bare_id(id)))
-        self.sync_files()
+            if is_ours := bare_id(id) in ledger.notes or bare_id(id) in ledger.all_pages:
+                self.append(ev.NoteForgotten(id=bare_id(id)))
+        if is_ours:
+            self.sync_files(changed_here=True)
+        elif personal := self.personal():
+            personal.forget(id)
+        else:
+            raise NotFound(f"this project has no note {shorten(id, 60)!r}")
+
+    def personal(self) -> "ProjectStream | None":
+        """The notes that hold for the user in every project, unless they are turned off."""
+        if not self._personal and self.backend.settings.global_memory and not self.id.startswith(PERSON):
+            try:
+                person = self.identities.person()
+            except OSError as error:
+                self._report([f"your global notes are out of reach: {error}"])
+                return None
+            self._personal = ProjectStream(
+                self.backend, person, None, self.session, self.embedder, self._warn
+            )
+        return self._personal
+
+    def personal_or_raise(self) -> "ProjectStream":
+        if not (personal := self.personal()):
+            raise BadInput("global memory is turned off by the setting global_memory, or has no data folder")
+        return personal
+
+    def view(self) -> View:
+        """What counts in this checkout, as of the last `sync_files`."""
+        if self._noticed_at is None:
+            self.sync_files()
+        return self._view()
 
     def notes(self) -> list[Note]:
         """The doctrine, the scenes, the skills, and then the notes, the highest score first."""
         self.sync_files()
         with self.read() as ledger:
-            return lookup.everything(ledger, self.trusted, clock.now())
+            return lookup.everything(ledger, self._view(), clock.now())
+
+    def listing(self, most: int | None = None) -> str:
+        """The project's state, its first notes, and the user's global ones, for a person to read."""
+        found = self.notes()
+        with self.read() as ledger:
+            trust = "" if self.trusted else " (not trusted: its files are not used)"
+            parts = [f"{'Project':<14}{self.root}{trust}\n{dreams.overview(ledger, self._view())}"]
+        more = [f"(and {len(found) - most} more)"] if most and len(found) > most else []
+        parts.append("\n".join([*map(str, found[:most]), *more]))
+        if (personal := self.personal()) and (everywhere := personal.notes()):
+            parts.append("\n".join(["In every project:", *map(str, everywhere)]))
+        return "\n\n".join(filter(None, parts))
 
     def search(self, query: str, limit: int = 8) -> list[Note]:
         """The notes and pages that match best."""
         query, found = checked_query(query, limit), self.notes()
-        return [
-            found[number]
-            for number in lookup.rank([note.text for note in found], query, self.embedder)[:limit]
-        ]
+        if personal := self.personal():
+            found += personal.notes()
+        ranked = lookup.rank([note.text for note in found], query, self.embedder)
+        return [found[number] for number in ranked[:limit]]
+
+    def related(self, usable: list[NoteState], prompt: str, threshold: float) -> list[NoteState]:
+        """Those of the notes that bear on a prompt, the best first. The index is kept while they stay the same."""
+        texts = [note.record.text for note in usable]
+        with self._ranker_lock:
+            if not self._ranker or self._ranker.texts != texts:
+                self._ranker = lookup.Ranker(texts)
+            return [usable[number] for number in self._ranker.rank(prompt, self.embedder, threshold)]
 
     def recall(self, id: str) -> Recall:
         """A note or a page down to the words that someone typed, or an id from one of the project's sessions."""
@@ -122,9 +225,7 @@ class ProjectStream:
             return skipped
         with self.read() as ledger:
             start = ledger.position
-        self.request_dream(
-            self.backend.settings, dreams.sessions_to_offer(self.backend, self.projector), retry=True
-        )
+        self.request_dream(self.backend.settings, self.sessions_to_offer(), retry=True)
         waiting.until_idle(self.backend, self.projector, due, timeout_seconds)
         self.sync_files()
         with self.read() as ledger:
@@ -137,32 +238,46 @@ class ProjectStream:
             found = next(
                 (item for item in promotions.all_promotions(ledger) if item.id == bare_id(promotion_id)), None
             )
-            if not found:
-                raise NotFound(f"this project has no promotion {shorten(promotion_id, 60)!r}")
-            self.append(ev.PromotionDecided(note=found.note.id, destination=found.destination, status=status))
-        self.sync_files()
+        if not found:
+            raise NotFound(f"this project has no promotion {shorten(promotion_id, 60)!r}")
+        if found.destination == "global" and status == "applied":
+            self.personal_or_raise().remember(found.note.record.text, found.note.record.category)
+        self.append(found.decision(status))
+        self.sync_files(changed_here=not found.shipped and found.destination != "global")
 
     def forget_notes_resting_on(self, gone: set[str]) -> None:
         """Forget the dreamer's notes that have no other evidence."""
         with self.read() as ledger:
             dreamt = (note for note in ledger.active.values() if note.record.by == "dreamer")
-            self.append(*[ev.NoteForgotten(id=note.id) for note in dreamt if gone.issuperset(note.evidence)])
+            events = [ev.NoteForgotten(id=note.id) for note in dreamt if gone.issuperset(note.evidence)]
+            self.append(*events)
+        if events:
+            self.sync_files(changed_here=True)
 
     def request_dream(self, settings: SessionSettings, sessions: Iterable[str], retry: bool = False) -> None:
+        checkout = self.repository.checkout_id if self.repository else ""
         with self.read() as ledger:
-            self.append(*dreams.request(ledger, settings, sessions, retry), queue=self.backend.schedule.queue)
+            events = dreams.request(ledger, settings, sessions, retry, checkout)
+            self.append(*events, queue=self.backend.schedule.queue)
         self.backend.ensure_workers()
 
-    def undistilled(self, exclude: str) -> Iterator[tuple[str, list[evidence.Piece]]]:
-        """For the latest other sessions, the user's corrections that no dream has read."""
+    def session_ids(self) -> list[str]:
+        """The project's sessions, the most recently written first."""
+        names = list(self.backend.log.streams("session"))
         with self.read() as ledger:
-            watermarks, forgotten = dict(ledger.watermarks), set(ledger.forgotten)
-        for session in [name for name in self._recent_sessions(RECENT_SESSIONS + 1) if name != exclude][
-            :RECENT_SESSIONS
-        ]:
-            with suppress(UnreadableEvent), self._session(session).read() as theirs:
-                pieces = evidence.unread(session, theirs, watermarks.get(session, 0), forgotten)
-                yield session, list(evidence.standing_words(pieces))
+            ours = set(ledger.offered)
+        ours.update(name for name, _, _ in self.identities.sessions(self.id, names))
+        return [name for name in names if name in ours]
+
+    def sessions_to_offer(self) -> list[str]:
+        """The project's sessions that have grown past their watermarks, the oldest first. Ingested ones count."""
+        with self.read() as ledger:
+            watermarks = dict(ledger.watermarks)
+        latest = list(islice(self.backend.log.streams("session"), dreams.MAX_SCANNED_SESSIONS))
+        found = self.identities.sessions(self.id, latest)
+        return [
+            name for name, opened, length in found if not opened.private and length > watermarks.get(name, 0)
+        ][::-1]
 
     def _recent_sessions(self, most: int) -> list[str]:
         with self.read() as ledger:
@@ -172,24 +287,36 @@ class ProjectStream:
         """The latest first, for as long as the time lasts."""
         deadline = time.monotonic() + seconds
         names = (name for name in self._recent_sessions(SEARCHED_SESSIONS) if name != exclude)
-        return (self._session(name) for name in names if time.monotonic() < deadline)
+        return (self.session(name) for name in names if time.monotonic() < deadline)
 
     def recall_note(self, some_id: str) -> Recall | None:
         with self.read() as ledger:
-            return lookup.recall(ledger, bare_id(some_id), clock.now(), self._recall_in)
+            found = lookup.recall(ledger, bare_id(some_id), clock.now(), self._recall_in)
+        return found or (personal.recall_note(some_id) if (personal := self.personal()) else None)
 
     def _recall_in(self, session: str, some_id: str) -> Recall | None:
         try:
-            return self._session(session).recall(some_id)
+            return self.session(session).recall(some_id)
         except (NotFound, UnreadableEvent):
             return None
 
-    def sync_files(self) -> None:
-        if self.trusted and self.backend.settings.project_memory:
-            for problem in sync.sync(self.root, self.projector, self.append):
-                if problem not in self._reported:
-                    self._reported.add(problem)
-                    self._warn(problem)
+    def sync_files(self, changed_here: bool = False) -> None:
+        """Take in people's edits, write what is owed to the files, and tell the user what is new."""
+        if not self._checkout or not self.backend.settings.project_memory:
+            return
+        if self.trusted:
+            self._report(self._checkout.sync(changed_here))
+        with self.read() as ledger:
+            if self._noticed_at == (ledger.revision, self._view()):
+                return
+        self._offer_recurring_preferences()
+        with self.read() as ledger:
+            self._noticed_at = ledger.revision, self._view()
+            texts, ids = notices.pending(ledger, self._view())
+            if ids:
+                self.append(ev.NoticesGiven(ids=tuple(ids)))
+        for text in texts:
+            self._warn(text)
 
     def append(self, *events: Event, queue: str = "") -> None:
         if events:
@@ -201,3 +328,69 @@ class ProjectStream:
     def check_on(self) -> None:
         if not self.backend.settings.project_memory:
             raise BadInput("project memory is turned off by the setting project_memory")
+
+    def _view(self) -> View:
+        return View(self.trusted, self._checkout.shipped if self._checkout else frozenset())
+
+    def _report(self, problems: list[str]) -> None:
+        for problem in problems:
+            if problem not in self._reported:
+                self._reported.add(problem)
+                self._warn(problem)
+
+    def _record(self, text: str, category: str | None, by_agent: bool) -> ev.NoteRecord:
+        named, _, rest = text.strip().partition("] ")
+        if category is None and named[:1] == "[" and named[1:].lower() in get_args(ev.Category):
+            category, text = named[1:].lower(), rest
+        is_chat = self.backend.settings.note_mode == "chat"
+        users, agents = ("instruction", "episode") if is_chat else ("preference", "lesson")
+        chosen: Any = category or (agents if by_agent else users)
+        if chosen not in get_args(ev.Category):
+            raise BadInput(f"there is no category {chosen!r}: choose from {', '.join(get_args(ev.Category))}")
+        if by_agent and chosen in notes.ONLY_FROM_THE_USER:
+            raise BadInput(f"only the user can state a {chosen}: choose another category, such as {agents}")
+        if by_agent:
+            record = notes.record(chosen, text, clock.now(), "agent", basis="agent")
+        else:
+            record = notes.record(chosen, text, clock.now(), "user", origins=(random_id(),))
+        if self.id.startswith(PERSON):  # or it would share its id with a project's note in the same words
+            record = record.model_copy(update={"id": fingerprint(PERSON, record.id)})
+        return record.model_copy(update={"text": self.backend.log.eraser().text(record.text)})
+
+    def _active(self, id: str) -> NoteState:
+        self.check_on()
+        self.sync_files()
+        with self.read() as ledger:
+            note = ledger.notes.get(bare_id(id))
+        if not note or note.state != "active" or not self._view().shows(note):
+            raise NotFound(f"this project has no active note {shorten(id, 60)!r}")
+        return note
+
+    def _changed(self, note: NoteState) -> Note:
+        self.sync_files(changed_here=True)
+        with self.read() as ledger:
+            return lookup.describe(ledger, note, clock.now())
+
+    def _offer_recurring_preferences(self) -> None:
+        """Compare each new preference, once, with those of the other projects."""
+        with self.read() as ledger:
+            named = {fingerprint("compared", note.id): note for note in notices.preferences(ledger)}
+            new = {name: note for name, note in named.items() if name not in ledger.noticed}
+        if not new or not (personal := self.personal()):
+            return
+        others = (name for name in self.backend.log.streams("project") if not name.startswith(PERSON))
+        elsewhere: list[str] = []
+        for name in islice(others, COMPARED_PROJECTS):
+            if self.identities.follow(name) != self.id:
+                with suppress(Error):
+                    theirs = ProjectLedger()
+                    fold(theirs, apply, self.backend.log.whole(f"project:{name}").events, name)
+                    elsewhere += [note.record.text for note in notices.preferences(theirs)]
+        with personal.read() as kept:
+            decided = [note.record.text for note in kept.notes.values()]
+        offers = [
+            ev.PromotionDecided(note=note.id, destination="global", status="proposed")
+            for note in list(new.values())[-notices.MAX_COMPARED :]
+            if notices.is_among(note, elsewhere) and not notices.is_among(note, decided)
+        ]
+        self.append(*offers, ev.NoticesGiven(ids=tuple(new)))

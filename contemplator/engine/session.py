@@ -18,6 +18,7 @@ from contemplator.core.search.ranking import Embedder
 from contemplator.core.search.session import search_conversation, search_memories
 from contemplator.core.settings import MIN_CAP_TOKENS, SESSION_ROLES
 from contemplator.core.text.clean import clean
+from contemplator.engine.identity import Identities
 from contemplator.formats.calls import Classifier
 from contemplator.storage import waiting
 from contemplator.storage.backend import Backend
@@ -47,10 +48,18 @@ class SessionStream:
         self.publish, self.append_raw = self.writer.publish, self.writer.append_raw
         self._embedder = embedder
 
-    @staticmethod
-    def opening() -> SessionOpened:
+    def opening(self) -> SessionOpened:
         """The first event of a session that a program publishes to."""
-        return SessionOpened(at=clock.now(), cwd=clean(os.getcwd()), host="python")
+        return self.with_project(SessionOpened(at=clock.now(), cwd=clean(os.getcwd()), host="python"))
+
+    def with_project(self, opened: SessionOpened) -> SessionOpened:
+        """A first event with the id of its folder's project, which stays the session's if the folder moves."""
+        if opened.project or not opened.cwd or not self.backend.settings.project_memory:
+            return opened
+        try:
+            return opened.model_copy(update={"project": Identities(self.backend).of_folder(opened.cwd)})
+        except (OSError, ValueError):  # it is not a path on this machine
+            return opened
 
     def exists(self) -> bool:
         with self.read() as ledger:

@@ -1,15 +1,14 @@
-"""Takes a deleted session out of a project: the notes that it gave, and all that repeats their words."""
+"""Takes a deleted session out of a project: its handoff, the notes that it gave, and all that repeats their words."""
 
 import json
 from functools import partial
 from typing import Any
 
 from contemplator.core.project.ledger import ProjectLedger, apply
-from contemplator.core.project.notes import wording
+from contemplator.core.project.notes import key_of
 from contemplator.operations.rewrite import rewrite
 from contemplator.storage.projector import fold
 from contemplator_events.erasure import REDACTED
-from contemplator_events.ids import fingerprint
 from contemplator_events.redis.log import Log
 from contemplator_events.types.project import NoteForgotten
 
@@ -18,7 +17,7 @@ def erase_notes(log: Log, stream: str, session_id: str) -> bool:
     """A note that other sessions also bear out stays. False if the project has nothing of the session."""
     ledger = ProjectLedger()
     fold(ledger, apply, log.whole(stream).events, stream)
-    if session_id not in ledger.watermarks:
+    if session_id not in ledger.watermarks and session_id not in ledger.handoffs:
         return False
 
     def is_its(reference: str) -> bool:
@@ -40,18 +39,23 @@ def erase_notes(log: Log, stream: str, session_id: str) -> bool:
     standing = (note for note in notes if note.state == "active")
     log.append(
         stream,
-        [NoteForgotten(id=note.id, digest=fingerprint(wording(note.record.text))) for note in standing],
+        [NoteForgotten(id=note.id, digest=key_of(note.record.text)) for note in standing],
     )
-    rewrite(log, stream, partial(_blanked, doomed))
+    rewrite(log, stream, partial(_blanked, session_id, doomed))
     return True
 
 
-def _blanked(doomed: set[str], data: bytes) -> bytes:
+def _blanked(session_id: str, doomed: set[str], data: bytes) -> bytes:
     event: dict[str, Any] = json.loads(data)
+    if event["type"] == "handoff_recorded" and event["session"] == session_id:
+        event = {name: event[name] for name in ("type", "v", "session")} | {"at": 0, "corrections": []}
+    if event["type"] == "note_guarded" and event["id"] in doomed:
+        event.pop("trigger", None)
     if event.get("call") in doomed:
         event.pop("reply", None)
         event.pop("added", None)
-    for record in (*event.get("notes", ()), *event.get("pages", ())):
+    linked = [event["note"]] if event["type"] == "note_stored" else []  # copied from another project
+    for record in (*event.get("notes", ()), *event.get("pages", ()), *linked):
         if record["id"] in doomed:
             record["text"] = f"{REDACTED} {record['id']}"  # the id keeps them apart
             record.pop("trigger", None)

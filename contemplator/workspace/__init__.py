@@ -1,5 +1,5 @@
-"""The project's memory as files under `.pi/`, which people may edit.
+"""The user's checkout: which repository it is, and the project's memory as files under `.pi/`.
 
-Each file that we write ends in a stamp: a comment that says what we wrote. A file is compared with its
-own stamp, so an old copy, whether from git, another worktree or an editor's buffer, deletes nothing.
+The files hold notes and nothing else, so that git can share them. `seen.py` keeps what they last held,
+`history.py` asks git who has changed them since, and `edits.py` turns the difference into events.
 """

@@ -11,13 +11,17 @@ from contemplator.core.project.promotions import applied
 from contemplator.core.text.clean import clean
 from contemplator.core.text.lines import printable
 from contemplator.workspace.folder import File, Folder
+from contemplator.workspace.history import History
+from contemplator.workspace.seen import Seen
 from contemplator_events.ids import fingerprint
-from contemplator_events.types.project import NoteForgotten, PageEdited, PageRecord
+from contemplator_events.types.project import Author, NoteForgotten, NoteRestored, PageEdited, PageRecord
 from contemplator_events.types.records import Event
 
 SCENES = "memory/scenes"
 DOCTRINE = "memory/doctrine.md"
 MAX_CHARACTERS = 16_000
+
+_BYLINE = re.compile(r"^<!-- Written by the dreamer\. Basis: (user|tool|agent)\. -->$", re.MULTILINE)
 
 
 def slug(name: str) -> str:
@@ -30,54 +34,78 @@ def record(kind: Any, name: str, title: str, text: str, at: int, by: Any, **fiel
         " ".join(printable(clean(title)).split())[:300],
         printable(clean(text)).strip()[:MAX_CHARACTERS],
     )
-    text = text.replace("<!--", "&lt;!--")  # or it could pass for a stamp
+    text = text.replace("<!--", "&lt;!--")  # or it could pass for a comment of ours
     page_id = fingerprint(kind, name, title, text, *fields.get("cites", ()))
     return PageRecord(id=page_id, kind=kind, name=name, title=title, text=text, at=at, by=by, **fields)
 
 
-def edits(ledger: ProjectLedger, files: list[File], now: int) -> Iterator[Event]:
-    for file in files:
-        known = bool(file.stamp) and file.stamp[0] in ledger.all_pages
-        if file.data is None or (known and _is_untouched(file)):
+def edits(
+    ledger: ProjectLedger, files: list[File], seen: Seen, history: History, same_branch: bool, now: int
+) -> Iterator[Event]:
+    """Pages that were written, changed, emptied or put back, and those that came with the repository."""
+    known = _by_content(ledger)
+    for file in (file for file in files if file.data is not None):
+        read = _read(file, now, "file")
+        current, page = ledger.pages.get((read.kind, read.name)), known.get(_content(read))
+        is_changed = seen.pages.get(file.name) != fingerprint(file.text)
+        is_stamped_by_us = bool(file.stamp) and file.stamp[0] in ledger.all_pages
+        is_watched = bool(seen.signature) or is_stamped_by_us
+        if page:
+            is_put_back = is_changed and same_branch and bool(seen.signature) and page is not current
+            if is_put_back and (page.id in ledger.forgotten or (page.is_user_written and page.by == "file")):
+                yield NoteRestored(id=page.id)
+        elif not read.text:
+            if current and is_changed and is_watched:
+                yield NoteForgotten(id=current.id)
+        elif _is_erased(ledger, file, seen, is_changed):
             continue
-        kind, name = (
-            ("doctrine", "doctrine") if file.name == DOCTRINE else ("scene", PurePosixPath(file.name).stem)
-        )
-        heading = re.match(r"\s*#+ *(.*)", file.text)
-        body = file.text[heading.end() if heading else 0 :]
-        before = ledger.all_pages[file.stamp[0]] if known else None
-        if body.strip():
-            title = heading[1] if heading and kind == "scene" else ""
-            cites = before.cites if before else ()
-            # An untouched file that this log does not know was written by a dreamer elsewhere.
-            basis = "agent" if _is_untouched(file) else "user"
-            page = record(kind, clean(name), title, body, now, "file", basis=basis, cites=cites)
-            current = ledger.pages.get((kind, page.name))
-            if page.id not in ledger.forgotten and (not current or current.id != page.id):
-                yield PageEdited(page=page)
-        elif before and before.id not in ledger.forgotten:
-            yield NoteForgotten(id=before.id)
+        elif is_changed and (is_watched or history.head) and _was_typed(file, history):
+            yield PageEdited(
+                page=_read(file, now, "file", basis="user", cites=current.cites if current else ())
+            )
+        else:
+            yield PageEdited(page=_read(file, now, "repository", basis=_basis(file)))
 
 
-def write(ledger: ProjectLedger, folder: Folder, files: list[File]) -> None:
-    """`files` are those that `edits` has seen. A person's own words stay exactly as they wrote them."""
+def shipped(ledger: ProjectLedger, files: list[File]) -> list[str]:
+    """The ids of the repository's pages that these files hold."""
+    known = _by_content(ledger)
+    pages = (known.get(_content(_read(file, 0, "file"))) for file in files)
+    return [page.id for page in pages if page and page.by == "repository"]
+
+
+def write(ledger: ProjectLedger, folder: Folder, files: list[File], seen: Seen) -> None:
+    """Write the standing pages, and remove the others. `files` are those that `edits` has seen."""
     standing = {
         _name(page): page for page in ledger.pages.values() if page.kind != "skill" and ledger.stands(page)
     }
-    seen = {file.name: file for file in files}
-    for name in seen.keys() | standing.keys():
-        file, page = seen.get(name) or folder.read(name), standing.get(name)
-        if file.data is not None and name not in seen:
-            continue  # it has only just appeared
-        if page:
-            is_current = file.data is not None and (file.stamp[:1] == (page.id,) or not _is_untouched(file))
-            heading = f"# {page.title or page.name.capitalize()}\n\n"
-            _write(folder, file, page, file.text if is_current and page.by == "file" else heading + page.text)
-        elif file.stamp and (_is_untouched(file) or not file.text.strip()):
+    known, given = _by_content(ledger), {file.name: file for file in files}
+    for name in given.keys() | standing.keys():
+        if name not in given and folder.hash(name):
+            continue  # it cannot be read, or has only just appeared
+        file, page = given.get(name) or File(name, None), standing.get(name)
+        held = known.get(_content(_read(file, 0, "file")))
+        if held and held.by == "repository" and ledger.stands(held):
+            # Only a new dream takes its place, and never the place of what a person wrote.
+            is_kept = (
+                not page or seen.written.get(name) == page.id or not (_BYLINE.search(file.text) or file.stamp)
+            )
+            if is_kept:
+                continue
+        if not page:
             folder.remove(file)
+            seen.pages.pop(name, None)
+            continue
+        text = _text(page)
+        if held and _content(held) == _content(page):  # a person's own layout stays
+            text = file.text if page.by == "dreamer" else _BYLINE.sub("", file.text)
+        if file.erased or text != file.text:
+            folder.write(file, text)
+            seen.pages[name] = fingerprint(f"{text.rstrip()}\n")
+        seen.written[name] = page.id
 
 
-def write_skills(ledger: ProjectLedger, folder: Folder) -> None:
+def write_skills(ledger: ProjectLedger, folder: Folder, seen: Seen) -> None:
     """Write the approved skills to `.pi/skills/`. Leave alone any that a person has edited or deleted."""
     approved = {note.id for note in applied(ledger, "skill")}
     wanted = {
@@ -85,35 +113,73 @@ def write_skills(ledger: ProjectLedger, folder: Folder) -> None:
         for page in ledger.pages.values()
         if page.kind == "skill" and page.cites[0] in approved
     }
-    for name in wanted.keys() | {
-        name for name in folder.written if re.fullmatch(r"skills/[a-z0-9-]+/SKILL\.md", name)
-    }:
+    ours = {(_name(page), _text(page).strip()) for page in ledger.all_pages.values() if page.kind == "skill"}
+    written = {name for name in seen.written if name.startswith("skills/")}
+    for name in {name for name, _ in ours} | written:
         file, page = folder.read(name), wanted.get(name)
-        if not (name not in folder.written if file.data is None else _is_untouched(file)):
-            continue
-        if page:
-            _write(
-                folder,
-                file,
-                page,
-                f"---\nname: {page.name}\ndescription: {json.dumps(page.title)}\n---\n\n{page.text}",
-            )
-        else:
+        is_untouched = (name, file.text.strip()) in ours or seen.pages.get(name) == fingerprint(file.text)
+        if page and (name not in written if file.data is None else is_untouched):
+            if file.erased or file.text.strip() != _text(page).strip():
+                folder.write(file, _text(page))
+            seen.written[name], seen.pages[name] = page.id, fingerprint(f"{_text(page).rstrip()}\n")
+        elif not page and is_untouched:
             folder.remove(file)
+            seen.written.pop(name, None)
+
+
+def _read(file: File, now: int, by: Author, **fields: Any) -> PageRecord:
+    text = _BYLINE.sub("", file.text)
+    heading = re.match(r"\s*#+ *(.*)", text)
+    body = text[heading.end() :] if heading else text
+    if file.name == DOCTRINE:
+        return record("doctrine", "doctrine", "", body, now, by, **fields)
+    name = clean(PurePosixPath(file.name).stem)
+    return record("scene", name, heading[1] if heading else "", body, now, by, **fields)
+
+
+def _basis(file: File) -> str:
+    if byline := _BYLINE.search(file.text):
+        return byline[1]
+    return "agent" if _is_as_first_stamped(file) else "user"
+
+
+def _is_as_first_stamped(file: File) -> bool:
+    """Whether it is a file of the first release's that nobody has edited."""
+    return file.stamp[1:] == (fingerprint(file.text.strip()),)
+
+
+def _is_erased(ledger: ProjectLedger, file: File, seen: Seen, is_changed: bool) -> bool:
+    """Whether an unknown text is just a page of ours, whose words have since been erased from the log."""
+    if _is_as_first_stamped(file) and file.stamp[0] in ledger.all_pages:
+        return True
+    return not is_changed and seen.written.get(file.name) in ledger.all_pages
+
+
+def _was_typed(file: File, history: History) -> bool:
+    staged = history.staged(file.name)
+    if staged and staged.text == file.text:
+        return history.was_committed_here(file.name) and not _BYLINE.search(file.text)
+    return history.answers
+
+
+def _by_content(ledger: ProjectLedger) -> dict[tuple[str, ...], PageRecord]:
+    return {_content(page): page for page in (*ledger.all_pages.values(), *ledger.pages.values())}
+
+
+def _content(page: PageRecord) -> tuple[str, ...]:
+    return page.kind, page.name, page.title or page.name.capitalize(), page.text
 
 
 def _name(page: PageRecord) -> str:
-    name = (
-        page.name if page.by == "file" and re.fullmatch(r"[^/\\.\0][^/\\\0]*", page.name) else slug(page.name)
-    )
+    is_a_files = page.by != "dreamer" and re.fullmatch(r"[^/\\.\0][^/\\\0]*", page.name)
+    name = page.name if is_a_files else slug(page.name)
     return {"doctrine": DOCTRINE, "scene": f"{SCENES}/{name}.md", "skill": f"skills/{name}/SKILL.md"}[
         page.kind
     ]
 
 
-def _write(folder: Folder, file: File, page: PageRecord, text: str) -> None:
-    folder.write(file, text, [page.id, fingerprint(text.strip())])
-
-
-def _is_untouched(file: File) -> bool:
-    return file.stamp[1:] == (fingerprint(file.text.strip()),)
+def _text(page: PageRecord) -> str:
+    if page.kind == "skill":
+        return f"---\nname: {page.name}\ndescription: {json.dumps(page.title)}\n---\n\n{page.text}"
+    byline = "" if page.is_user_written else f"\n\n<!-- Written by the dreamer. Basis: {page.basis}. -->"
+    return f"# {page.title or page.name.capitalize()}\n\n{page.text}{byline}"

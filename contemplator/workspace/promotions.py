@@ -1,4 +1,7 @@
-"""`promotions.md`: a `### id` block for each promotion. People decide by changing its status."""
+"""`promotions.md`: a `### id` block for each promotion. People decide by changing its status.
+
+It is one person's file, and git ignores it.
+"""
 
 import re
 from collections.abc import Iterator
@@ -6,13 +9,17 @@ from collections.abc import Iterator
 from contemplator.core.project.ledger import ProjectLedger
 from contemplator.core.project.notes import wording
 from contemplator.core.project.promotions import THRESHOLDS, Promotion, all_promotions
+from contemplator.core.project.view import View
 from contemplator.core.text.times import stamp
 from contemplator.workspace.folder import File
-from contemplator_events.ids import fingerprint
 from contemplator_events.types.project import PromotionDecided, Status
+from contemplator_events.types.records import Event
 
 NAME = "memory/promotions.md"
 INTRODUCTION = "# Promotions\n\nTo decide on one, change its status to `applied` or `rejected`.\n"
+TRACKED = (
+    f".pi/{NAME} is not used while git tracks it, since a decision is each person's own: `git rm --cached` it"
+)
 STATUSES: dict[str, Status] = {
     "proposed": "proposed",
     "applied": "applied",
@@ -23,9 +30,9 @@ STATUSES: dict[str, Status] = {
 _FIELD = re.compile(r"^[ \t]*[-*+][ \t]*(\w+)[ \t]*:[ \t]*(.*)$", re.MULTILINE)
 
 
-def edits(ledger: ProjectLedger, file: File, problems: list[str]) -> Iterator[PromotionDecided]:
+def edits(ledger: ProjectLedger, file: File, problems: list[str]) -> Iterator[Event]:
     written = {mark[:12]: mark[12:] for mark in file.stamp}
-    ours = {promotion.id: promotion for promotion in all_promotions(ledger)}
+    ours = {promotion.id: promotion for promotion in _listed(ledger)}
     for block_id, block in _blocks(file.text)[1].items():
         fields = {name.lower(): value.strip() for name, value in _FIELD.findall(block)}
         status = STATUSES.get(fields.get("status", "").lower())
@@ -35,9 +42,7 @@ def edits(ledger: ProjectLedger, file: File, problems: list[str]) -> Iterator[Pr
             )
         elif promotion := ours.get(block_id):
             if status[0] != written.get(block_id, "p") and status != promotion.status:
-                yield PromotionDecided(
-                    note=promotion.note.id, destination=promotion.destination, status=status
-                )
+                yield promotion.decision(status)
         elif status == "rejected" and (note := ledger.active.get(wording(fields.get("text", "")))):
             # Another tool's rejection holds. Its approvals do not, since it gave itself those.
             for destination in THRESHOLDS:
@@ -48,11 +53,11 @@ def edits(ledger: ProjectLedger, file: File, problems: list[str]) -> Iterator[Pr
                     yield PromotionDecided(note=note.id, destination=destination, status=status)
 
 
-def rewritten(ledger: ProjectLedger, file: File) -> tuple[str, list[str]] | None:
+def rewritten(ledger: ProjectLedger, file: File, shipped: frozenset[str]) -> tuple[str, list[str]] | None:
     introduction, blocks = _blocks(file.text)
-    promotions = list(all_promotions(ledger))
+    promotions = [item for item in _listed(ledger) if View(shipped=shipped).shows(item.note)]
     current = {promotion.id for promotion in promotions}
-    ever = {fingerprint(destination, note_id) for note_id in ledger.notes for destination in THRESHOLDS}
+    ever = {mark[:12] for mark in file.stamp}
     blocks = {
         block_id: block for block_id, block in blocks.items() if block_id in current or block_id not in ever
     }
@@ -62,6 +67,11 @@ def rewritten(ledger: ProjectLedger, file: File) -> tuple[str, list[str]] | None
         return None
     text = "\n\n".join(part.strip() for part in (introduction.strip() or INTRODUCTION, *blocks.values()))
     return text, [promotion.id + promotion.status[0] for promotion in promotions]
+
+
+def _listed(ledger: ProjectLedger) -> list[Promotion]:
+    """What is kept for the user everywhere is never written into a project's folder."""
+    return [promotion for promotion in all_promotions(ledger) if promotion.destination != "global"]
 
 
 def _updated(promotion: Promotion, block: str) -> str:

@@ -1,10 +1,12 @@
 /** The project's memory in each prompt: one system section for the whole session, and the notes that bear on it. */
 
+import { setTimeout } from "node:timers/promises";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Host } from "./host.ts";
 import type { Link } from "./link.ts";
 
 const SECTION = "project_memory";
+const MAX_WAIT_MS = 100;
 
 /** Its request also brings the bridge's latest update, so register it before the handlers that use that. */
 export function recallProject(host: Host, link: Link): void {
@@ -19,10 +21,20 @@ export function recallProject(host: Host, link: Link): void {
     section ??= answer.section;
     // Leaving it out or changing it would rewrite the start of the request, and the provider's cache would miss.
     if (section && !answer.off) event.systemPromptOptions.sections[SECTION] = section;
-    return answer.relevant
-      ? { message: { customType: "contemplator.recall", content: answer.relevant, display: false } }
-      : undefined;
+    return answer.relevant ? { message: recalled(answer.relevant) } : undefined;
   });
+
+  // A note that the user adds while the agent is at work goes with the next request, and not the next prompt.
+  host.pi.on("turn_end", async ({ toolResults }, ctx) => {
+    if (!ctx.hasUI || !toolResults.length) return;
+    const answer = link.call("prompt", { text: "", wantsSection: false }).catch(() => ({}));
+    const { relevant } = await Promise.race([answer, setTimeout(MAX_WAIT_MS, {}, { ref: false })]);
+    if (relevant) host.pi.sendMessage(recalled(relevant), { triggerTurn: false });
+  });
+}
+
+function recalled(content: string) {
+  return { customType: "contemplator.recall", content, display: false };
 }
 
 /** What a resumed session already has. */

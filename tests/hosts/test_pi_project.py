@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from contemplator.core.project import notes
 from contemplator_events.types.project import NoteStored, Trigger
 from tests.support.model_server import Reply, call, error
 from tests.support.processes import ROOT, until
-from tests.support.scripts import dream, in_turn, note
+from tests.support.scripts import dream, in_turn, note, observe_each
 from tests.workers.test_dreaming import RULE, use_uv
 
 
@@ -60,7 +61,8 @@ def test_each_request_repeats_the_one_before_up_to_the_transient_reminder(desk):
     pi = desk.start()
     for number in range(10):
         pi.prompt("How do I run the tests?" if number % 2 else f"Nice weather {number}.")
-        pi.command(f"/remember Another note, number {number}00.")
+        if number > 4:
+            pi.command(f"/remember Another note, number {number}00.")
     file = Path(pi.state()["sessionFile"])
     pi.quit()
     first_request(desk, "--continue")
@@ -87,6 +89,11 @@ def test_each_request_repeats_the_one_before_up_to_the_transient_reminder(desk):
         False,
         True,
     ]
+    for number, request in zip(range(5, 10), requests[8:], strict=True):
+        assert re.search(
+            rf"Added by the user.*\n.*\(user\): Another note, number {number}00", request.texts[-2]
+        )
+        assert request.text.count(f"number {number}00") == 1
     assert "EVERY_TURN" not in file.read_text()
 
 
@@ -145,6 +152,59 @@ def test_enforced_notes_warn_through_reminders_and_block_once_approved(desk):
     assert re.fullmatch(r"<system_reminder>\n.*Use uv.\n</system_reminder>", warned.last)
     assert re.fullmatch("Blocked.*Keep the data.", blocked.last)
     assert (desk.project / "data").exists()
+
+
+def test_a_guard_made_with_one_command_stops_the_next_matching_call_of_any_tool(desk):
+    calls = [
+        call("bash", command="rm -r data"),
+        call("write", path="./src/../gen/api.py", content="x"),
+        call("bash", command=f"echo x > {desk.project}/gen/api.py"),
+        call("bash", command="echo fine"),
+    ]
+    (desk.project / "data").mkdir()
+    (desk.project / "gen").mkdir()
+    pi = desk.start()
+    pi.prompt("Hello.")
+    assert "block command `rm -r`" in pi.command('/remember --block "rm -r" Keep the data.')
+    note_id = re.search(r"\[(\w{12})\]", pi.command("/remember Never edit the generated client."))[1]
+    pi.command(f"/memory guard {note_id} --block path:gen/")
+    desk.script(agent=in_turn(*calls, Reply("Ok.")))
+    pi.prompt("Go.")
+    results = [request.last for request in desk.agent_requests()[-4:]]
+    assert [text.startswith("Blocked. The user's rule") for text in results] == [True, True, True, False]
+    assert (desk.project / "data").exists()
+    assert list((desk.project / "gen").iterdir()) == []
+
+
+def test_a_note_made_while_the_agent_works_reaches_it_in_that_run_and_changes_no_earlier_byte(desk):
+    waiting = call("bash", command="touch started; until [ -e go ]; do sleep 0.05; done")
+    desk.script(agent=in_turn(waiting, *[call("bash", command=f"echo {n}") for n in range(3)], Reply("Ok.")))
+    pi = desk.start()
+    prompting = threading.Thread(target=pi.prompt, args=("Go.",))
+    prompting.start()
+    until((desk.project / "started").exists)
+    desk.client.project(desk.project).remember("Sign every commit.")
+    (desk.project / "go").touch()
+    prompting.join()
+    requests = desk.agent_requests()
+    assert [request.text.count("Sign every commit.") for request in (requests[0], requests[-1])] == [0, 1]
+    for earlier, later in pairwise(requests):
+        assert later.messages[: len(earlier.messages)] == earlier.messages
+
+
+def test_the_next_session_is_told_where_the_last_stopped_and_takes_up_its_unobserved_end(desk):
+    released = threading.Event()
+    desk.script(observer=lambda request: released.wait(30) and observe_each(request), dreamer=dream(use_uv))
+    desk.settings(quitSeconds=0)
+    pi = desk.start()
+    pi.prompt(RULE)
+    pi.quit()
+    released.set()
+    project = desk.client.project(desk.project)
+    assert "1 not yet observed to the end" in project._stream.listing()
+    desk.start().prompt("Hello.")
+    assert re.search(f"Where the last session stopped.*\n.*asked: {RULE}", desk.agent_requests()[-1].texts[0])
+    until(lambda: [found.text for found in project.notes()] == ["Use uv, never pip."])
 
 
 def test_an_untrusted_projects_files_and_reminders_are_not_used(desk):

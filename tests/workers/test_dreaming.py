@@ -1,13 +1,13 @@
 """The dreamer, through real workers."""
 
 import secrets
-import subprocess
 import threading
 
 import pytest
 
 from contemplator.core.project import promotions, prompt
 from contemplator.core.project.notes import DAY_MS, Note, record
+from contemplator.core.project.view import View
 from contemplator.operations import deletion
 from tests.support.model_server import call
 from tests.support.processes import command, until
@@ -164,7 +164,7 @@ def test_a_removed_note_stays_gone_through_later_dreams(repo, how):
     else:
         session.forget(session.search("pip")[0].id)
     session.fork(secrets.token_hex(4))
-    repo.session(Chat(prefix="x").user("Never mind pip."))
+    repo.session(Chat(prefix="x").user("Never touch pip."))
     repo.dream(lambda request: [note(request, "pip", "Never use pip: uv.")])
     assert RULE not in repo.model.requests("dreamer")[-1].last
     assert repo.texts() == []
@@ -202,18 +202,19 @@ def decide(repo, status):
     repo.project.notes()
 
 
-def test_a_warning_applies_itself_at_three_and_a_rule_waits_at_five(repo):
+def test_a_warning_is_offered_at_two_applies_itself_at_three_and_a_rule_waits_at_five(repo, caplog):
     first = {"text": "Use uv.", "trigger": {"kind": "bash_regex", "value": r"\bpip install"}}
     repo.repeat(2, RULE, first)
     assert actions(repo) == []
+    assert caplog.text.count("would warn regex") == 1
     repo.repeat(1, RULE, first)
     assert actions(repo) == ["warn"]
-    assert "Use uv. *(enforced)*" in repo.file("memory/topics/preferences.md").read_text()
+    assert r"Use uv. *(warn regex `\bpip install`)*" in repo.file("memory/topics/preferences.md").read_text()
     repo.repeat(2, RULE, first)
     assert "- destination: project_rule\n- status: proposed" in repo.file("memory/promotions.md").read_text()
-    assert "a project rule" not in prompt.section(repo.ledger(), [], True, 0)
+    assert "a project rule" not in prompt.section(repo.ledger(), View(), 0)
     decide(repo, "approved")
-    assert "Use uv. (a project rule)" in prompt.section(repo.ledger(), [], True, 0)
+    assert "Use uv. (a project rule)" in prompt.section(repo.ledger(), View(), 0)
 
 
 @pytest.mark.parametrize(("status", "in_force"), [("applied", ["block"]), ("rejected", [])])
@@ -294,23 +295,6 @@ def test_two_sessions_dreaming_at_once_and_a_person_editing_lose_nothing(repo, c
     file.write_text(buffer.replace("Use pip.\n", "Use pip.\n- [preference] Typed by hand.\n"))
     assert sorted(repo.texts()) == ["Sign commits.", "Typed by hand.", "Use uv."]
     assert all(text in file.read_text() for text in repo.texts())
-
-
-def test_worktrees_share_a_project_and_namesakes_do_not(client, tmp_path):
-    for folder in ("a/app/src", "b/app"):
-        (tmp_path / folder).mkdir(parents=True)
-    git = ["git", "-C", tmp_path / "a/app", "-c", "user.name=t", "-c", "user.email=t@example.com"]
-    for step in (
-        ["init", "-q"],
-        ["commit", "-q", "--allow-empty", "-m."],
-        ["worktree", "add", "-q", tmp_path / "tree"],
-    ):
-        subprocess.run([*git, *step], check=True)
-    (tmp_path / "b/app/.git").write_text((tmp_path / "tree/.git").read_text())  # it only claims to be one
-    client.project(tmp_path / "a/app/src").remember("Shared.")
-    assert [found.text for found in client.project(tmp_path / "tree").notes()] == ["Shared."]
-    assert (tmp_path / "tree/.pi/memory/topics/preferences.md").exists()
-    assert client.project(tmp_path / "b/app").notes() == []
 
 
 def test_the_commands_remember_search_and_say_when_a_dream_is_skipped(env, tmp_path):

@@ -1,16 +1,19 @@
 """The files under .pi/memory, as people and git treat them."""
 
-import subprocess
+import shutil
 
 import pytest
 
 from contemplator.workspace.folder import Changed, Folder
+from tests.support.git import git as run_git
 
 
 @pytest.fixture
 def project(client, tmp_path):
     (tmp_path / "repo/.pi/memory/topics").mkdir(parents=True)
-    return client.project(tmp_path / "repo")
+    project = client.project(tmp_path / "repo")
+    project.notes()
+    return project
 
 
 @pytest.fixture
@@ -28,8 +31,7 @@ def edit(file, old, new):
 
 
 def git(project, *arguments):
-    identity = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
-    subprocess.run(["git", "-C", project.root, *identity, *arguments], check=True, capture_output=True)
+    return run_git(project.root, *arguments)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
@@ -96,19 +98,105 @@ def test_clearing_a_file_deletes_but_a_missing_file_does_not(project, file):
     assert texts(project) == []
 
 
-@pytest.mark.parametrize("adopted", [False, True])
-def test_a_git_checkout_deletes_nothing_and_revives_nothing(project, file, adopted):
-    git(project, "init", "-q")
-    file.write_text("# Lessons\n- [lesson] Old\n- [lesson] Wrong\n")
-    if not adopted:
-        project.notes()
+def commit(project):
     git(project, "add", ".")
     git(project, "commit", "-m.")
+
+
+def test_a_restore_brings_an_emptied_file_back_with_its_pins_and_evidence(project, file):
+    git(project, "init", "-q")
+    project.remember("Pinned", "lesson", pinned=True)
+    project.remember("Twice", "lesson")
+    project.remember("Twice", "lesson")
+    commit(project)
+    before = project.notes()
+    file.write_text("")
+    assert texts(project) == []
+    git(project, "restore", ".")
+    assert project.notes() == before
+    assert git(project, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("away", [("stash",), ("checkout", "--", "."), ("checkout", "-f", "old")])
+def test_what_git_only_sets_aside_is_kept_and_the_tree_stays_clean(project, file, away):
+    git(project, "init", "-q")
+    wrong = project.remember("Wrong", "lesson")
+    commit(project)
+    git(project, "branch", "old")
+    project.forget(wrong.id)
+    commit(project)
     project.remember("New", "lesson")
-    project.forget(project.search("wrong")[0].id)
-    git(project, "checkout", "--", ".")
-    assert texts(project) == ["New", "Old"]
-    assert "New" in file.read_text()
+    git(project, *away)
+    assert texts(project) == ["New"]
+    assert git(project, "status", "--porcelain") == ""
+    project.remember("Newer", "lesson")
+    assert file.read_text() == "# Lessons\n\n- [lesson] New\n- [lesson] Newer\n"
+
+
+def test_the_same_notes_give_the_same_bytes_in_any_order(client, tmp_path):
+    for name, order in (("a", "bca"), ("b", "cab")):
+        (tmp_path / name).mkdir()
+        for text in order:
+            client.project(tmp_path / name).remember(text, pinned=text == "a")
+    one, other = ((tmp_path / name / ".pi/memory/topics/preferences.md").read_text() for name in "ab")
+    assert (
+        one == other == "# Preferences\n\n- [preference] a *(pinned)*\n- [preference] b\n- [preference] c\n"
+    )
+
+
+def test_files_that_were_there_first_are_the_repositorys_and_go_with_it(client, tmp_path, caplog):
+    memory = tmp_path / "unpacked/.pi/memory"
+    (memory / "topics").mkdir(parents=True)
+    (memory / "topics/facts.md").write_text("- [fact] Theirs\n")
+    (memory / "doctrine.md").write_text("Be bold.\n")
+    project = client.project(tmp_path / "unpacked")
+    assert [(note.text, note.shipped) for note in project.notes()] == [("Be bold.", True), ("Theirs", True)]
+    assert caplog.text.count("came with this repository") == 1
+    shutil.rmtree(memory)
+    assert texts(project) == []
+    assert not memory.exists()
+
+
+@pytest.mark.parametrize(
+    ("mark", "guard", "problem"),
+    [
+        ("*(block command `rm  -rf`)*", "block command `rm  -rf`", ""),
+        ('*(Warn Path: "dist/*")* *(pinned)*', "warn path `dist/*`", ""),
+        ("*(enforced)*", "", "has no trigger, so nothing fires"),
+        ("*(block regex `(`)*", "", "not a regular expression"),
+        ("*(block rm)*", "", "has a trigger that does not fire"),
+    ],
+)
+def test_a_trigger_typed_into_a_file_fires_at_once_or_says_why_not(
+    project, file, mark, guard, problem, caplog
+):
+    file.write_text(f"- [lesson] Careful. {mark}\n")
+    [note] = project.notes()
+    assert (note.guard, note.enforced) == (guard, bool(guard))
+    assert problem in caplog.text if problem else not caplog.text
+    assert file.read_text() == f"- [lesson] Careful. {mark}\n"
+    file.write_text("- [lesson] Careful.\n")
+    assert not project.notes()[0].enforced
+
+
+def test_replacing_a_word_in_many_notes_rewords_each_and_can_be_undone(project, file):
+    before = "".join(
+        f"- [lesson] Service {number} listens on port {7000 + number}.\n" for number in range(200)
+    )
+    file.write_text(before)
+    ids = {note.id for note in project.notes()}
+    file.write_text(before.replace("listens", "waits"))
+    last = project.search("7199")[0]
+    assert [old.text for old in project.recall(last.id).supersedes] == ["Service 199 listens on port 7199."]
+    file.write_text(before)
+    assert {note.id for note in project.notes()} == ids
+
+
+def test_a_western_code_page_is_read_and_gives_way_when_it_cannot_hold_a_note(project, file):
+    file.write_bytes("- [lesson] Le café est fermé à midi.\n".encode("cp1252"))
+    project.remember("用 uv", "lesson")
+    assert texts(project) == ["Le café est fermé à midi.", "用 uv"]
+    assert "café" in file.read_text("utf-8")
 
 
 def test_a_deletion_that_was_committed_at_once_still_counts(project, file):
@@ -123,7 +211,7 @@ def test_a_deletion_that_was_committed_at_once_still_counts(project, file):
 def test_the_files_restore_the_notes_in_a_new_log(project, file, connect):
     project.remember("Survives", "lesson", pinned=True)
     [note] = connect(key_prefix=project.id).project(project.root).notes()
-    assert (note.text, note.pinned, note.basis) == ("Survives", True, "agent")
+    assert (note.text, note.pinned, note.shipped) == ("Survives", True, True)
 
 
 def test_an_edited_doctrine_is_the_users_and_an_emptied_one_is_gone(project):
@@ -140,11 +228,10 @@ def test_an_edited_doctrine_is_the_users_and_an_emptied_one_is_gone(project):
 def test_an_edit_between_our_read_and_our_write_is_never_overwritten(project, file):
     file.write_text("before")
     folder = Folder(project.root)
-    with folder.locked():
-        seen = folder.read("memory/topics/lessons.md")
-        file.write_text("theirs")
-        with pytest.raises(Changed):
-            folder.write(seen, "ours", [])
+    seen = folder.read("memory/topics/lessons.md")
+    file.write_text("theirs")
+    with pytest.raises(Changed):
+        folder.write(seen, "ours")
     assert file.read_text() == "theirs"
 
 

@@ -1,9 +1,9 @@
 """What a session has for its project: memories that are already paid for, beyond the watermark."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from contemplator.core.ledger import digest, probes
 from contemplator.core.ledger.ledger import Ledger
@@ -12,15 +12,20 @@ from contemplator_events.ids import fingerprint
 from contemplator_events.types.records import Basis
 
 MIN_OBSERVATIONS = 4  # in a session with nothing that stands out
-MAX_CORRECTION_CHARACTERS = 2000  # characters; a longer message is a paste
+MAX_CORRECTION_CHARACTERS = 2000  # a longer message is a paste
+MAX_LINES_SEARCHED = 200  # of the user's latest, for corrections
 
 # Words with which people correct an agent or set a rule. They only decide what is read first.
 _STANDING = re.compile(
-    r"^(no|nope|actually|(please )?use)\b"
-    r"|\b(never|always|don'?t|don’t|do not|stop|instead|prefer|remember|must|should(n'?t)?"  # noqa: RUF001
+    r"^(?!no\W+(problem|worries|thank|rush|need|idea|hurry|that.?s (fine|all|ok)|go ahead|carry on))"
+    r"(no|nope|actually|(please )?use)\b"
+    r"|\b(never(?! mind)|always|(don['’]?t|do not)(?! (worry|know|mind))"  # noqa: RUF001
+    r"|stop|instead|prefer|remember|must|should(n'?t)?"
     r"|avoid|from now on|we use|i use|i told|not use|correction|rule|wrong|next time|in this (repo|project)"
     r"|nie|niemals|immer|jamais|toujours|nunca|siempre"
-    r"|sempre|никогда|всегда)\b|\buse\b.{1,80}\bnot\b|不要|总是|永远|必须|记住|必ず|ないで|항상|하지 마",
+    r"|sempre|никогда|всегда)\b|\buse\b.{1,80}\bnot\b"
+    r"|不要|不对|不對|不许|不准|禁止|错了|改用|总是|永远|必须|记住|以后都|[别別][再用改动删加写]"
+    r"|必ず|ないで|違います|ではなく|じゃなくて|항상|하지 마|말고",
     re.IGNORECASE,
 )
 
@@ -72,9 +77,15 @@ def is_trivial(pieces: list[Piece]) -> bool:
     return not stands_out and len(pieces) < MIN_OBSERVATIONS
 
 
-def standing_words(pieces: list[Piece]) -> Iterator[Piece]:
-    """The user's corrections, the latest first."""
-    return (piece for piece in reversed(pieces) if piece.is_standing)
+def corrections(session: str, ledger: Ledger, most: int) -> list[Piece]:
+    """The user's corrections, the latest first. A message that has been observed is told by its observations."""
+    lines = islice(ledger.current().pool.newest([Tier.USER]), MAX_LINES_SEARCHED)
+    pieces = [
+        _piece(session, ledger, line) for line in lines if line.is_digest or line.memory.kind == "observation"
+    ]
+    standing = [piece for piece in pieces if piece.is_standing]
+    observed = {piece.origin for piece in standing if not piece.line.is_digest}
+    return [piece for piece in standing if not (piece.line.is_digest and piece.origin in observed)][:most]
 
 
 def _piece(session: str, ledger: Ledger, line: Line) -> Piece:

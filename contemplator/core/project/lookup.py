@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from contemplator.core.project import prompt
+from contemplator.core.project import marks, promotions
 from contemplator.core.project.ledger import ProjectLedger
 from contemplator.core.project.notes import Note as NoteState
+from contemplator.core.project.view import View
 from contemplator.core.render.recall import MAX_SOURCES, Memory, Recall
 from contemplator.core.search import terms
 from contemplator.core.search.index import Index
@@ -18,18 +19,27 @@ MAX_EVIDENCE_SHOWN = 20
 
 @dataclass(frozen=True)
 class Note(Memory):
-    """A project's memory: `kind` is "note", "scene", "doctrine" or "skill". Only notes have the fields below."""
+    """A project's memory: `kind` is "note", "scene", "doctrine" or "skill".
+
+    `shipped` is true if it came with the repository. Only notes have the other fields below. `guard` is the
+    trigger that is in force, such as "block command `push -f`", and `enforced` says that there is one.
+    """
 
     category: str = ""
     evidence: int = 0
     score: float = 0.0
     pinned: bool = False
     enforced: bool = False
+    guard: str = ""
+    shipped: bool = False
 
     def __str__(self) -> str:
-        shown = {"pinned": self.pinned, "enforced": self.enforced, self.state: self.state != "active"}
-        marks = [self.basis, *(mark for mark, applies in shown.items() if applies)]
-        return f"[{self.id}] {self.category or self.kind} ({', '.join(marks)}): {self.text}"
+        whose = ["repository"] if self.shipped else []
+        whose += [] if self.shipped and self.basis == "user" else [self.basis]
+        more = ["pinned" if self.pinned else "", self.guard, "" if self.state == "active" else self.state]
+        return (
+            f"[{self.id}] {self.category or self.kind} ({', '.join(filter(None, whose + more))}): {self.text}"
+        )
 
 
 def describe(ledger: ProjectLedger, item: NoteState | PageRecord, now: int) -> Note:
@@ -38,44 +48,57 @@ def describe(ledger: ProjectLedger, item: NoteState | PageRecord, now: int) -> N
             "forgotten" if item.id in ledger.forgotten else "active" if ledger.stands(item) else "replaced"
         )
         text = f"{item.title}: {item.text}" if item.title else item.text
-        return Note(item.id, item.kind, text, to_datetime(item.at), state, item.basis, cites=item.cites)
-    record = item.record
+        time, shipped = to_datetime(item.at), item.by == "repository"
+        return Note(item.id, item.kind, text, time, state, item.basis, cites=item.cites, shipped=shipped)
+    record, trigger = item.record, promotions.in_force(ledger, item) if item.state == "active" else None
     return Note(
         item.id, "note", record.text, to_datetime(item.reinforced_at), item.state, record.basis,
         cites=tuple(reference.rpartition("/")[2] for reference in item.evidence),
         category=record.category, evidence=item.count, score=round(item.score(now), 3),
-        pinned=item.pinned, enforced=item.enforced,
+        pinned=item.pinned, enforced=bool(trigger), guard=marks.spelled(trigger) if trigger else "",
+        shipped=item.is_shipped,
     )  # fmt: skip
 
 
-def everything(ledger: ProjectLedger, trusted: bool, now: int) -> list[Note]:
+def everything(ledger: ProjectLedger, view: View, now: int) -> list[Note]:
     """The doctrine, the scenes, and then the notes by score."""
-    pages = [page for page in ledger.pages.values() if prompt.is_usable(ledger, page, trusted)]
-    notes = sorted(prompt.usable_notes(ledger, trusted), key=lambda note: note.score(now), reverse=True)
+    pages = view.pages(ledger)
+    notes = sorted(view.notes(ledger), key=lambda note: note.score(now), reverse=True)
     items: list[NoteState | PageRecord] = [*sorted(pages, key=lambda page: page.kind), *notes]
     return [describe(ledger, item, now) for item in items]
 
 
-def rank(texts: Sequence[str], query: str, embedder: Embedder | None, threshold: float = 0) -> list[int]:
-    """The numbers of the texts that bear on a query, the best first.
+class Ranker:
+    """An index of some texts, for any number of queries."""
 
-    A text passes the threshold by the share of its words, or of the query's, that the two have in
-    common, or by its cosine similarity.
-    """
-    index = Index()
-    index.add(texts)
-    scores = index.scores(query)
-    if threshold:
-        words = terms.keywords(query)
-        shared = index.shared_words(words)
-        least = [threshold * min(len(words), len(terms.keywords(text))) for text in texts]
-        scores = {
-            number: count + scores.get(number, 0) / 100
-            for number, count in shared.items()
-            if count >= least[number]
-        }
-    close = embedder.similarities(query, texts) if embedder else {}
-    return fuse(scores, {number: value for number, value in close.items() if value >= max(threshold, 0.15)})
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.texts = texts
+        self._index = Index()
+        self._index.add(texts)
+
+    def rank(self, query: str, embedder: Embedder | None, threshold: float = 0) -> list[int]:
+        """The numbers of the texts that bear on a query, the best first.
+
+        A text passes the threshold by the share of its words, or of the query's, that the two have in
+        common, or by its cosine similarity.
+        """
+        scores = self._index.scores(query)
+        if threshold:
+            words = terms.keywords(query)
+            scores = {
+                number: count + scores.get(number, 0) / 100
+                for number, count in self._index.shared_words(words).items()
+                if count >= threshold * min(len(words), len(terms.keywords(self.texts[number])))
+            }
+        close = embedder.similarities(query, self.texts) if embedder else {}
+        return fuse(
+            scores, {number: value for number, value in close.items() if value >= max(threshold, 0.15)}
+        )
+
+
+def rank(texts: Sequence[str], query: str, embedder: Embedder | None) -> list[int]:
+    """The numbers of the texts that bear on one query, the best first."""
+    return Ranker(texts).rank(query, embedder)
 
 
 def recall(

@@ -45,6 +45,7 @@ class Link:
             self._streams = [
                 self.attached.live.session.projector.stream,
                 self.attached.live.project.projector.stream,
+                *(f"session:{name}" for name in self.attached.live.dreaming.left_unobserved),
             ]
             self._listener: Listener | None = self._listen()
         except BaseException:

@@ -1,41 +1,80 @@
 """The user's slash commands about the project."""
 
+import re
 from typing import Any
 
-from contemplator.engine import dreams
+from contemplator.core.project.marks import trigger_of
+from contemplator.core.render.recall import bare_id
+from contemplator.engine.project import ProjectStream
 from contemplator.hosts.bridge.attachment import Attachment
 from contemplator_events.errors import BadInput
+from contemplator_events.ids import MEMORY_ID
 from contemplator_events.types.project import DreamingSwitched
 
 MAX_LISTED = 40
 
+_VALUE = re.compile(
+    r"""(?:(?P<kind>\w+:)?(?P<quote>["'`])(?P<quoted>.*?)(?P=quote)|(?P<word>[^\s"'`]+))(?:\s+|$)"""
+)
+
 
 def remember(attached: Attachment, text: str) -> dict[str, Any]:
     _check_on(attached)
+    options, text = _options(text, "global", "pin", "warn", "block")
     if not text:
-        raise BadInput("say what to remember: /remember TEXT")
-    return {"text": f"Remembered: {attached.live.project.remember(text)}"}
+        raise BadInput("say what to remember: /remember [--global] [--pin] [--warn|--block TRIGGER] TEXT")
+    trigger = trigger_of(options.get("warn"), options.get("block"))
+    note = attached.live.project.remember(
+        text, None, "pin" in options, trigger=trigger, everywhere="global" in options
+    )
+    return {"text": f"Remembered{' for every project' if 'global' in options else ''}: {note}"}
 
 
 def memory(attached: Attachment, text: str) -> dict[str, Any]:
     _check_on(attached)
-    project = attached.live.project
-    match text.split():
+    return {"text": _memory(attached.live.project, text)}
+
+
+def _memory(project: ProjectStream, text: str) -> str:
+    match text.split(maxsplit=2):
         case ["approve" | "reject" as verb, promotion_id]:
             project.decide(promotion_id, "applied" if verb == "approve" else "rejected")
-            return {"text": "Approved." if verb == "approve" else "Rejected. It will not be raised again."}
+            return "Approved." if verb == "approve" else "Rejected. It will not be raised again."
+        case ["pin" | "unpin" as verb, note_id] if _is_id(note_id):
+            return str(project.pin(note_id, verb == "pin"))
+        case ["adopt", note_id] if _is_id(note_id):
+            return str(project.adopt(note_id))
+        case ["unguard", note_id] if _is_id(note_id):
+            return str(project.guard(note_id, None))
+        case ["guard", note_id, *rest] if _is_id(note_id):
+            options, left = _options("".join(rest), "warn", "block")
+            if left or not options:
+                raise BadInput(
+                    'write /memory guard ID --warn TRIGGER, or --block TRIGGER, as in --block "push -f"'
+                )
+            return str(project.guard(note_id, trigger_of(options.get("warn"), options.get("block"))))
         case []:
-            notes = project.notes()
-            with project.read() as ledger:
-                trust = "" if project.trusted else " (not trusted: its files are not used)"
-                head = f"{'Project':<14}{project.root}{trust}"
-                more = [f"(and {len(notes) - MAX_LISTED} more)"] if len(notes) > MAX_LISTED else []
-                return {
-                    "text": "\n".join(
-                        [head, dreams.overview(ledger), "", *map(str, notes[:MAX_LISTED]), *more]
-                    ).rstrip()
-                }
-    return {"text": "\n".join(map(str, project.search(text))) or "Nothing matches."}
+            return project.listing(MAX_LISTED)
+    return "\n".join(map(str, project.search(text))) or "Nothing matches."
+
+
+def _is_id(word: str) -> bool:
+    return bool(re.fullmatch(MEMORY_ID, bare_id(word)))
+
+
+def _options(text: str, *names: str) -> tuple[dict[str, str], str]:
+    """The options at the start of a text, and the rest of it. A value with a space in it stands in quotes."""
+    options = {}
+    while (option := re.match(r"--(\w+)(?:\s+|=|$)", text)) and option[1] in names:
+        text, options[option[1]] = text[option.end() :], ""
+        if option[1] in ("warn", "block"):
+            if not (value := _VALUE.match(text)):
+                raise BadInput(f"--{option[1]} needs a trigger: one word, or several between quotes")
+            text, options[option[1]] = (
+                text[value.end() :],
+                value["word"] or (value["kind"] or "") + value["quoted"],
+            )
+    return options, text
 
 
 def dream(attached: Attachment, _: str) -> dict[str, Any]:

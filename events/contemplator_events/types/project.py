@@ -8,8 +8,8 @@ Category = Literal[
     "preference", "lesson", "pattern", "decision", "done", "mistake", "fact",
     "persona", "episode", "instruction",
 ]  # fmt: skip
-Author = Literal["dreamer", "user", "file"]
-Destination = Literal["enforcement", "skill", "project_rule"]
+Author = Literal["dreamer", "user", "file", "repository", "agent"]
+Destination = Literal["enforcement", "skill", "project_rule", "global"]
 Status = Literal["proposed", "applied", "rejected"]
 
 
@@ -22,7 +22,10 @@ class Trigger(Record):
 
 
 class NoteRecord(Record):
-    """`evidence` holds "SESSION_ID/MEMORY_ID". `origins` has one id for each independent piece of it."""
+    """A note. `evidence` holds "SESSION_ID/MEMORY_ID", and `origins` one id for each independent piece of it.
+
+    `by` is "file" for a line that this user typed, and "repository" for one that arrived with the checkout.
+    """
 
     id: str
     category: Category
@@ -71,9 +74,39 @@ class SessionOffered(Event):
     at: int
 
 
-class DreamRequested(Event):
-    type: Literal["dream_requested"] = "dream_requested"
+class Quote(Record):
+    """A line of a session. `position` is its place in that log, and `origins` the user's message behind it."""
+
+    id: str
+    text: str
+    position: int = 0
+    origins: tuple[str, ...] = ()
+
+
+class HandoffRecorded(Event):
+    """Where a session stands, for the project's next one. It replaces that session's earlier handoff.
+
+    `requests` are the user's first and last messages. `corrections` are the latest first, and null if they
+    have not changed. `unobserved` says that the observer has not read the session's end.
+    """
+
+    type: Literal["handoff_recorded"] = "handoff_recorded"
+    session: str
     at: int
+    requests: tuple[Quote, ...] = ()
+    threads: tuple[Quote, ...] = ()
+    next_action: tuple[Quote, ...] = ()
+    corrections: tuple[Quote, ...] | None = None
+    unobserved: bool = False
+
+
+class DreamRequested(Event):
+    """`checkout` is the one whose files get the dream's notes."""
+
+    type: Literal["dream_requested"] = "dream_requested"
+    v: Literal[2] = 2  # type: ignore[assignment]
+    at: int
+    checkout: str = ""
 
 
 class DreamingSwitched(Event):
@@ -114,9 +147,10 @@ class ConsolidationRecorded(Event):
 
 
 class NoteStored(Event):
-    """A person wrote a note, by command or in a topic file."""
+    """A note was stored by a command, or read from a topic file."""
 
     type: Literal["note_stored"] = "note_stored"
+    v: Literal[2] = 2  # type: ignore[assignment]
     note: NoteRecord
 
 
@@ -127,10 +161,34 @@ class NoteMarked(Event):
     enforced: bool
 
 
+class NoteGuarded(Event):
+    """A note was given a trigger, or lost it. One that is `by` the repository only warns."""
+
+    type: Literal["note_guarded"] = "note_guarded"
+    id: str
+    trigger: Trigger | None = None
+    by: Literal["user", "repository"] = "user"
+
+
+class NoteRestored(Event):
+    """The line of a note, or the file of a page, was put back. It is active again, with all that it had."""
+
+    type: Literal["note_restored"] = "note_restored"
+    id: str
+
+
+class NoticesGiven(Event):
+    """These notes, pages and offers need not be brought to the user's attention again."""
+
+    type: Literal["notices_given"] = "notices_given"
+    ids: tuple[str, ...]
+
+
 class PageEdited(Event):
-    """A person wrote a scene or the doctrine. The dreamer leaves it alone from then on."""
+    """A scene or the doctrine was read from its file. The dreamer leaves alone one that the user wrote."""
 
     type: Literal["page_edited"] = "page_edited"
+    v: Literal[2] = 2  # type: ignore[assignment]
     page: PageRecord
 
 
@@ -151,6 +209,7 @@ class NoteForgotten(Event):
 
 class PromotionDecided(Event):
     type: Literal["promotion_decided"] = "promotion_decided"
+    v: Literal[2] = 2  # type: ignore[assignment]
     note: str
     destination: Destination
     status: Status

@@ -67,7 +67,7 @@ class Consolidator(Agent):
         ledger = given.ledger
         workflows = ledger.undrafted_skills()
         ranked = sorted(
-            ledger.active.values(), key=lambda note: (note in workflows, note.score(given.now)), reverse=True
+            ledger.own_notes(), key=lambda note: (note in workflows, note.score(given.now)), reverse=True
         )
         max_tokens = min(
             given.share(4, MAX_LISTED_TOKENS),

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from contemplator.core.intake import memories
 from contemplator.core.ledger.ledger import Ledger
-from contemplator.core.project import evidence, lookup, notes, promotions
+from contemplator.core.project import evidence, lookup, marks, notes, promotions
 from contemplator.core.project.evidence import Piece
 from contemplator.core.project.ledger import ProjectLedger
 from contemplator.core.project.notes import Note
@@ -63,7 +63,7 @@ class Dreamer(Agent):
         self.done = not self._pieces
         observed = "\n".join(self._lines)
 
-        active = sorted(ledger.active.values(), key=lambda note: note.score(given.now), reverse=True)
+        active = sorted(ledger.own_notes(), key=lambda note: note.score(given.now), reverse=True)
         near = [
             active[number] for number in lookup.rank([note.record.text for note in active], observed, None)
         ]
@@ -79,7 +79,13 @@ class Dreamer(Agent):
         removed = fitting_by_id(
             ((note.id, f"- {note.record.text}") for note in gone), given.share(30, MAX_REMOVED_TOKENS)
         )
-        sections = {"Known notes": known.values() or ["(none)"], "Removed by the user": removed.values()}
+        shipped = [note.record.text for note in ledger.active.values() if note.is_shipped]
+        alike = (f"- {shipped[number]}" for number in lookup.rank(shipped, observed, None))
+        sections = {
+            "Known notes": known.values() or ["(none)"],
+            "In the repository's files": fitting(alike, given.share(16, MAX_KNOWN_TOKENS), MAX_LINE_TOKENS),
+            "Removed by the user": removed.values(),
+        }
         self.opening = [
             "\n\n".join("\n".join([f"{title}:", *lines]) for title, lines in sections.items() if lines)
         ]
@@ -216,7 +222,4 @@ def _trigger(proposed: ProposedTrigger) -> Trigger | None:
         trigger = Trigger.model_validate({name: value for name, value in proposed if value})
     except ValidationError:
         return None
-    is_valid = len(trigger.value) <= 300 and (
-        trigger.kind != "bash_regex" or promotions.compiled(trigger.value)
-    )
-    return trigger if is_valid else None
+    return None if marks.fault(trigger) else trigger
