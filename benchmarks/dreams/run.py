@@ -5,6 +5,7 @@ import tempfile
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 from contemplator import BadInput, Error, clock, config
 from contemplator.core.settings import Settings
@@ -56,7 +57,10 @@ def reports(connection, project, files):
         dreamt = _dream(project)
         following = transcripts[number].entries if number < len(transcripts) else []
         prompt = next((entry.text for entry in following if entry.role == "user"), "")
-        section, relevant = _told(connection, project, prompt)
+        with session.read() as ledger:
+            ended = ledger.leaf.entry.at if ledger.leaf else clock.now()
+        with patch.object(clock, "now", return_value=ended):  # or the notes of an old recording would have faded
+            section, relevant = _told(connection, project, prompt)
         parts = {
             "The dream": "\n".join(dreamt),
             "Notes, pages and skills": project.listing(),

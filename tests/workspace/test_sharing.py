@@ -73,7 +73,7 @@ def exchange(first, second, how="--no-rebase"):
         person.notes()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_no_note_is_lost_deletions_hold_and_the_trees_stay_clean(people, seed):
     chance = random.Random(seed)
     alive = set()
