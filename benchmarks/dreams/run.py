@@ -59,7 +59,9 @@ def reports(connection, project, files):
         prompt = next((entry.text for entry in following if entry.role == "user"), "")
         with session.read() as ledger:
             ended = ledger.leaf.entry.at if ledger.leaf else clock.now()
-        with patch.object(clock, "now", return_value=ended):  # or the notes of an old recording would have faded
+        with patch.object(
+            clock, "now", return_value=ended
+        ):  # or the notes of an old recording would have faded
             section, relevant = _told(connection, project, prompt)
         parts = {
             "The dream": "\n".join(dreamt),

@@ -93,7 +93,7 @@ class Connection:
         retracted = session.retract(some_id)
         project = self.project_of(session)
         if project and retracted:
-            project.forget_notes_resting_on({f"{session.id}/{name}" for name in retracted})
+            project.forget_notes_resting_on(session.id, retracted)
             with project.read() as ledger:
                 has_handoff = session.id in ledger.handoffs
             if has_handoff:

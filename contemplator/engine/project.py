@@ -245,11 +245,16 @@ class ProjectStream:
         self.append(found.decision(status))
         self.sync_files(changed_here=not found.shipped and found.destination != "global")
 
-    def forget_notes_resting_on(self, gone: set[str]) -> None:
-        """Forget the dreamer's notes that have no other evidence."""
+    def forget_notes_resting_on(self, session: str, retracted: set[str]) -> None:
+        """Forget the dreamer's notes that have no other evidence than these memories or messages of a session."""
+        gone = {f"{session}/{name}" for name in retracted}
         with self.read() as ledger:
             dreamt = (note for note in ledger.active.values() if note.record.by == "dreamer")
-            events = [ev.NoteForgotten(id=note.id) for note in dreamt if gone.issuperset(note.evidence)]
+            events = [
+                ev.NoteForgotten(id=note.id)
+                for note in dreamt
+                if gone.issuperset(note.evidence) or (note.origins and note.origins <= retracted)
+            ]
             self.append(*events)
         if events:
             self.sync_files(changed_here=True)

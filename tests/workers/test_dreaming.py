@@ -149,7 +149,9 @@ def test_notes_are_updated_and_merged_but_never_a_pinned_one(repo):
     assert "pip" not in repo.file("memory/topics/preferences.md").read_text()
 
 
-@pytest.mark.parametrize("how", ["forget", "forget in a session", "delete the line", "retract its evidence"])
+@pytest.mark.parametrize(
+    "how", ["forget", "forget in a session", "delete the line", "retract its evidence", "retract the message"]
+)
 def test_a_removed_note_stays_gone_through_later_dreams(repo, how):
     session = repo.session(Chat().user(RULE))
     repo.dream(use_uv)
@@ -161,8 +163,11 @@ def test_a_removed_note_stays_gone_through_later_dreams(repo, how):
         session.forget(repo.project.notes()[0].id)
     elif how == "delete the line":
         file.write_text(file.read_text().replace("- [preference] Use uv, never pip.\n", ""))
+    elif how == "retract the message":
+        with session._stream.read() as ledger:
+            session.forget(ledger.nodes["e1"].entry.digest_id)
     else:
-        session.forget(session.search("pip")[0].id)
+        session.forget(repo.project.notes()[0].cites[0])
     session.fork(secrets.token_hex(4))
     repo.session(Chat(prefix="x").user("Never touch pip."))
     repo.dream(lambda request: [note(request, "pip", "Never use pip: uv.")])

@@ -65,6 +65,7 @@ def unread(session: str, ledger: Ledger, watermark: int, forgotten: Container[st
         piece
         for piece in pieces
         if piece.line.id not in forgotten
+        and not _was_taken_back(ledger, piece)
         and not (piece.basis == "user" and piece.origin in forgotten)
         and (piece.is_standing or not piece.line.is_digest)
     ]
@@ -83,9 +84,16 @@ def corrections(session: str, ledger: Ledger, most: int) -> list[Piece]:
     pieces = [
         _piece(session, ledger, line) for line in lines if line.is_digest or line.memory.kind == "observation"
     ]
-    standing = [piece for piece in pieces if piece.is_standing]
+    standing = [piece for piece in pieces if piece.is_standing and not _was_taken_back(ledger, piece)]
     observed = {piece.origin for piece in standing if not piece.line.is_digest}
     return [piece for piece in standing if not (piece.line.is_digest and piece.origin in observed)][:most]
+
+
+def _was_taken_back(ledger: Ledger, piece: Piece) -> bool:
+    """True for an observation of a retracted message, and for a message whose observation was retracted."""
+    if piece.line.is_digest:
+        return not ledger.retracted.isdisjoint(ledger.cited_by.get(piece.line.anchor.id, ()))
+    return piece.origin in ledger.retracted
 
 
 def _piece(session: str, ledger: Ledger, line: Line) -> Piece:
