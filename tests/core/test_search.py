@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from contemplator import BadInput
 from contemplator.core.search.session import search_conversation, search_memories
+from contemplator_events.types.conversation import LeafMoved
 from tests.support.sessions import Chat, History
 
 TEXTS = [
@@ -77,3 +78,49 @@ def test_a_forgotten_memory_is_not_found_but_can_be_recalled(session):
 def test_a_limit_below_one_is_refused(session):
     with pytest.raises(BadInput, match="limit"):
         session.search("x", limit=0)
+
+
+def found(history, query):
+    """The texts that the search of memories finds, and those that the search of the conversation does."""
+    ledger, branch = history.ledger, history.ledger.current()
+    return (
+        [line.memory.text for line in search_memories(ledger, branch, query, 8)],
+        [node.entry.text for node in search_conversation(ledger, branch, query, 8)],
+    )
+
+
+@pytest.mark.parametrize(
+    ("query", "text", "other"),
+    [
+        ("किताब", "यह किताब है", "यह कुतुब है"),
+        ("re\u0301sume\u0301.pdf", "open r\u00e9sum\u00e9.pdf", "open the door"),
+        ("r\u00e9sum\u00e9", "open re\u0301sume\u0301.pdf", "open the door"),
+        ("\u1112\u1161\u11ab\u1100\u1173\u11af", "\ud55c\uae00 file", "another file"),
+        ("\u30ac\u30a4\u30c9", "\u30ab\u3099\u30a4\u30c8\u3099.md", "another file"),
+        ("warning", "\u26a0\ufe0fwarning", "another file"),
+    ],
+)
+def test_combining_marks_are_kept_and_text_is_normalised(query, text, other):
+    assert found(History(Chat().user(text).user(other)), query) == ([text], [text])
+
+
+def test_many_matches_on_an_abandoned_branch_hide_none_on_this_one():
+    history, side = History(Chat().user("the zebra")), Chat("e1", "side")
+    for number in range(450):
+        side.user(f"zebra {number}")
+    history.publish(side.entries)
+    assert len(found(history, "zebra")[0]) == 8
+    history.add(LeafMoved(leaf="e1"))
+    assert found(history, "zebra") == (["the zebra"], ["the zebra"])
+
+
+@pytest.mark.parametrize(
+    ("query", "names_the_date"),
+    [
+        ("exit code 5", False), ("port 2026", False), ("it may fail", False), ("in May", False),
+        ("on 5 January", True), ("January 5th", True), ("2026-01-05", True), ("in 2026", True), ("january", True),
+    ],
+)  # fmt: skip
+def test_a_date_counts_only_when_the_query_names_one(query, names_the_date):
+    hits = ["hello"] if names_the_date else []
+    assert found(History(Chat().user("hello")), query) == (hits, hits)  # said on 5 January 2026

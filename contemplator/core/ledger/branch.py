@@ -77,6 +77,7 @@ class Branch:
         self._digest_lines = digest_lines
         self._host_summary: Line | None = None
         self._first_uncovered = 0
+        self._positions = bytearray()  # 1 at the log position of each entry on the path
 
     @property
     def leaf(self) -> Node | None:
@@ -88,6 +89,10 @@ class Branch:
 
     def holds(self, node: Node | None) -> bool:
         return node is None or (node.depth < len(self.path) and self.path[node.depth] is node)
+
+    def holds_position(self, position: int) -> bool:
+        """Whether the event at that log position is an entry on the path."""
+        return position < len(self._positions) and bool(self._positions[position])
 
     def find(self, memory_id: str) -> Line | None:
         return self.pool.lines.get(memory_id) or self.memories.get(memory_id)
@@ -117,6 +122,8 @@ class Branch:
         start = len(self.path)
         self.path += nodes
         self.covered += bytes(len(nodes))
+        for node in nodes:
+            self._positions += bytes(node.position - len(self._positions)) + b"\1"
         visible = [result for result in results if self.holds(result.anchor)]
         self.edits |= {result.replacement.id: result for result in visible if result.replacement}
         for result in visible:

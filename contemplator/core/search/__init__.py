@@ -1,1 +1,1 @@
-"""Ranked search. The indexes are projections in memory, built on first use and then kept level."""
+"""Ranked search. The indexes are projections, built on first use and then kept level."""

@@ -3,35 +3,21 @@
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from itertools import islice
-from weakref import WeakKeyDictionary
 
 from contemplator.core.ledger.branch import Branch
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.pool import Line
 from contemplator.core.ledger.tree import Node, searched_text
 from contemplator.core.search import terms
-from contemplator.core.search.index import MAX_MATCHES, Index, Matches, bm25
+from contemplator.core.search.catalogue import catalogue_of
+from contemplator.core.search.index import MAX_MATCHES, Matches, bm25
 from contemplator.core.search.ranking import Embedder, fuse
 from contemplator.core.text.clean import clean
-from contemplator.core.text.times import to_datetime
 from contemplator_events.errors import BadInput
 
 MAX_EMBEDDED_TEXTS = 5000  # of the latest entries or memories
 # An answer often lacks the words of the question before it.
 NEIGHBOUR_WEIGHTS = {-1: 0.4, 1: 0.2, -2: 0.2, 2: 0.2, -3: 0.1, 3: 0.1, -4: 0.1, 4: 0.1}
-_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
-
-
-class _Indexes:
-    def __init__(self) -> None:
-        self.memories, self.entries = Index(), Index()
-        self.memory_ids: list[str] = []
-        self.nodes: list[Node] = []
-        self.known: set[str] = set()
-        self.branch_read: tuple[Branch, int] | None = None
-
-
-_indexes: WeakKeyDictionary[Ledger, _Indexes] = WeakKeyDictionary()
 
 
 def search_memories(
@@ -39,69 +25,54 @@ def search_memories(
 ) -> list[Line]:
     """Consumed and superseded memories are found too. What the user retracted is not."""
     query = checked_query(query, limit)
-    indexes = _indexes_of(ledger)
-    _index_memories(indexes, branch)
+    corpus = catalogue_of(ledger).memories(ledger, branch)
 
-    def visible(ids: Iterable[str]) -> list[Line]:
-        hidden = ledger.retracted | branch.withdrawn
-        return list(islice(filter(None, (branch.find(name) for name in ids if name not in hidden)), limit))
+    def visible(ids: Iterable[str]) -> Iterator[Line]:
+        shown = (name for name in ids if name not in ledger.retracted and name not in branch.withdrawn)
+        return filter(None, map(branch.find, shown))
 
-    first = max(len(indexes.memory_ids) - MAX_EMBEDDED_TEXTS, 0)
-    texts = (
-        [line.memory.text for line in map(ledger.line, indexes.memory_ids[first:]) if line]
-        if embedder
-        else []
-    )
-    ranked = fuse(indexes.memories.scores(query), _similar(embedder, query, texts, first))
+    matches, postings = corpus.matches(query)
+    recent = list(islice(corpus.latest(None), MAX_EMBEDDED_TEXTS))[::-1] if embedder else []
+    postings |= {posting.number: posting for posting in recent}
+    texts = [line.memory.text for line in visible(posting.name for posting in recent)]
+    similar = {recent[index].number: value for index, value in _similar(embedder, query, texts).items()}
+    ranked = fuse(bm25(matches), similar)
     if ranked or terms.phrases(query) or not query:
-        return visible([query.strip("[]"), *(indexes.memory_ids[number] for number in ranked)])
-    lines = map(branch.find, reversed(indexes.memory_ids))
-    return visible(line.id for line in lines if line and query in line.memory.text)
+        return list(islice(visible([query.strip("[]"), *(postings[each].name for each in ranked)]), limit))
+    lines = visible(posting.name for posting in corpus.latest(None))
+    return list(islice((line for line in lines if query in line.memory.text), limit))
 
 
 def search_conversation(
     ledger: Ledger, branch: Branch, query: str, limit: int, embedder: Embedder | None = None
 ) -> list[Node]:
     query = checked_query(query, limit)
+    found: Iterator[Node]
     if query and not terms.phrases(query):  # only signs, such as "->"
-        return list(
-            islice(
-                (
-                    node
-                    for node in reversed(branch.path)
-                    if query in searched_text(node.entry) and node.id not in branch.edits
-                ),
-                limit,
-            )
-        )
-    indexes = _indexes_of(ledger)
-    new = list(islice(reversed(ledger.nodes.values()), len(ledger.nodes) - len(indexes.nodes)))[::-1]
-    indexes.entries.add(
-        "" if node.entry.own else _dated(searched_text(node.entry), node.entry.at) for node in new
-    )
-    indexes.nodes += new
-    nodes = indexes.nodes
+        found = (node for node in reversed(branch.path) if query in searched_text(node.entry))
+    else:
+        found = (branch.path[depth] for depth in _ranked_depths(ledger, branch, query, embedder))
+    return list(islice((node for node in found if not node.entry.own and node.id not in branch.edits), limit))
+
+
+def checked_query(query: str, limit: int) -> str:
+    if limit < 1:
+        raise BadInput(f"the limit must be 1 or more, not {limit}")
+    return clean(query).strip()
+
+
+def _ranked_depths(ledger: Ledger, branch: Branch, query: str, embedder: Embedder | None) -> list[int]:
+    by_number, postings = catalogue_of(ledger).entries(ledger, branch).matches(query)
     matches = [
-        (
-            rarity,
-            {
-                nodes[number].depth: strength
-                for number, strength in strengths.items()
-                if branch.holds(nodes[number])
-            },
-        )
-        for rarity, strengths in indexes.entries.matches(query)
+        (rarity, {postings[number].depth: strength for number, strength in strengths.items()})
+        for rarity, strengths in by_number
     ]
     # Without embeddings, every hit holds a word of the query.
-    eligible = (
-        range(len(branch.path)) if embedder else {depth for _, strengths in matches for depth in strengths}
-    )
-    keywords = bm25(_with_neighbours(matches, eligible))
+    eligible = range(len(branch.path)) if embedder else {posting.depth for posting in postings.values()}
     first = max(len(branch.path) - MAX_EMBEDDED_TEXTS, 0)
     texts = [searched_text(node.entry) for node in branch.path[first:]] if embedder else []
-    ranked = fuse(keywords, _similar(embedder, query, texts, first))
-    found = (branch.path[depth] for depth in ranked)
-    return list(islice((node for node in found if not node.entry.own and node.id not in branch.edits), limit))
+    similar = {first + index: value for index, value in _similar(embedder, query, texts).items()}
+    return fuse(bm25(_with_neighbours(matches, eligible)), similar)
 
 
 def _with_neighbours(matches: list[Matches], eligible: Container[int]) -> Iterator[Matches]:
@@ -118,31 +89,6 @@ def _with_neighbours(matches: list[Matches], eligible: Container[int]) -> Iterat
         yield rarity, spread
 
 
-def _similar(embedder: Embedder | None, query: str, texts: list[str], first: int) -> dict[int, float]:
+def _similar(embedder: Embedder | None, query: str, texts: list[str]) -> dict[int, float]:
     found = embedder.similarities(query, texts) if embedder else {}
-    return {first + number: value for number, value in found.items() if value > 0}
-
-
-def _indexes_of(ledger: Ledger) -> _Indexes:
-    return _indexes.get(ledger) or _indexes.setdefault(ledger, _Indexes())
-
-
-def _index_memories(indexes: _Indexes, branch: Branch) -> None:
-    read = indexes.branch_read[1] if indexes.branch_read and indexes.branch_read[0] is branch else 0
-    lines = {line.id: line for line in branch.arrivals[read:] if line.id not in indexes.known}
-    fresh = [line for line in lines.values() if not line.is_digest or line.id in branch.pool.lines]
-    indexes.memories.add(_dated(line.memory.text, line.memory.at) for line in fresh)
-    indexes.memory_ids += [line.id for line in fresh]
-    indexes.known.update(line.id for line in fresh)
-    indexes.branch_read = branch, len(branch.arrivals)
-
-
-def checked_query(query: str, limit: int) -> str:
-    if limit < 1:
-        raise BadInput(f"the limit must be 1 or more, not {limit}")
-    return clean(query).strip()
-
-
-def _dated(text: str, at: int) -> str:
-    time = to_datetime(at)
-    return f"{text}\n{_MONTHS[time.month - 1]} {time.year}, {time.day}"
+    return {index: value for index, value in found.items() if value > 0}
