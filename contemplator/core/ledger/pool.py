@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from heapq import merge
 from operator import attrgetter
+from typing import Any
 
 from contemplator.core.ledger import digest
 from contemplator.core.ledger.tree import Node
@@ -42,7 +43,7 @@ class Standing(IntEnum):
 class Line:
     """A memory in its place: after the entry at `depth`, and visible below `anchor`."""
 
-    __slots__ = ("_memory", "anchor", "depth", "forms", "id", "is_digest", "label", "sort_key", "tier")
+    __slots__ = ("_memory", "anchor", "cache", "depth", "id", "is_digest", "label", "sort_key", "tier")
 
     def __init__(self, anchor: Node, depth: int, order: int, memory: MemoryRecord | None = None) -> None:
         self.anchor = anchor
@@ -52,8 +53,8 @@ class Line:
         self.id = memory.id if memory else anchor.entry.digest_id
         self.tier = _tier(memory) if memory else _digest_tier(anchor)
         self.label = label(memory) if memory else digest.author_label(anchor.entry)
-        self.forms: dict[object, tuple[str, int]] | None = None
-        """A cache of the ways in which it has been rendered, each with its tokens."""
+        self.cache: dict[object, Any] = {}
+        """What renders have worked out about it, such as its forms and their tokens."""
         self._memory = memory
 
     @property
@@ -140,7 +141,7 @@ class Pool:
         """The lines with a depth from `start` up to, but without, `stop`; the newest first."""
         lanes = filter(None, (self._lanes[tier, standing] for tier in tiers for standing in standings))
         runs = [map(lane.__getitem__, reversed(_between(lane, start, stop))) for lane in lanes]
-        return merge(*runs, key=sort_key, reverse=True)
+        return runs[0] if len(runs) == 1 else merge(*runs, key=sort_key, reverse=True)
 
     def stored(self, *, start: int = 0, stop: int | None = None) -> Iterator[Line]:
         """Like `newest`, without the digest."""

@@ -7,6 +7,7 @@ new VERSION; older compactions are then checked against their stored text alone.
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 from contemplator.core.ledger.branch import Branch
@@ -92,13 +93,13 @@ class _Page:
         )
         ending = self._files()
         # Counting in slices can add a token for each.
-        room = self._cap - self._cap // 400 - tokens.count(opening + (standing or "") + ending)
+        room = self._cap - self._cap // 400 - _tokens(opening + (standing or "") + ending)
         rules, all_rules_fit = self._rules(room * 2 // 3)
         if standing is None:
             opening += _section("Rules that the user set there", rules.values())
         else:
             opening += _section("Standing rules", [*rules.values(), *self._worded_as_rules()]) + standing
-        budget = room = self._cap - self._cap // 400 - tokens.count(opening + ending)
+        budget = room = self._cap - self._cap // 400 - _tokens(opening + ending)
         # Headings and range lines depend on what is chosen, so the budget shrinks until they fit too.
         while True:
             selection = select(self._candidates, max(budget, 0))
@@ -186,13 +187,13 @@ class _Page:
         for span, folded in self._folded([*shown, *(line for line, text in rules.items() if text[0] == "[")]):
             text = range_line(self._branch, span, f"{plural(folded, 'more memory', 'more memories')}, folded")
             rows.append(((span.start, -1), self._branch.path[span.start].entry.at, text))
-            size += tokens.count(text + "\n")
+            size += _tokens(text + "\n")
         parts, day = [], None
         for _, at, text in sorted(rows):
             if at // DAY_MS != day:
                 day = at // DAY_MS
                 parts.append(f"\n## History, {stamp(at)[:10]}")
-                size += tokens.count(parts[-1] + "\n")
+                size += _tokens(parts[-1] + "\n")
             parts.append(text)
         return "".join(part + "\n" for part in parts), size
 
@@ -221,6 +222,12 @@ class _Page:
         )
 
 
+@lru_cache(1000)
+def _tokens(text: str) -> int:
+    """Most of the headings, rules and paths of one render are in the next."""
+    return tokens.count(text)
+
+
 def _section(title: str, lines: Iterable[str]) -> str:
     body = "".join(line + "\n" for line in lines)
     return f"\n## {title}\n{body}" if body else ""
@@ -237,7 +244,7 @@ def _fitting(lines: Iterable[str], room: int) -> list[str]:
     """The first lines that `room` tokens hold."""
     fitting = []
     for line in lines:
-        if (room := room - tokens.count(line + "\n")) < 0:
+        if (room := room - _tokens(line + "\n")) < 0:
             break
         fitting.append(line)
     return fitting

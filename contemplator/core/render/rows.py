@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from contemplator.core.ledger import digest
 from contemplator.core.ledger.pool import Line, label
@@ -17,6 +17,7 @@ from contemplator_events.types.records import MemoryRecord, RecordedCall
 
 WHOLE = 1 << 30  # as a limit in tokens
 MAX_RUN_LINES = 30
+MAX_CACHED_FORMS = 24  # of one line
 MAX_RUN_GAP = 12  # entries between two edits of one run
 
 CITATION = re.compile(rf"\s*\[\s*{MEMORY_ID}(?:[\s,;]+{MEMORY_ID})*\s*\]", re.IGNORECASE)
@@ -28,8 +29,7 @@ def show(memory: MemoryRecord, author: str = "") -> str:
     return f"[{memory.id}] {stamp(memory.at)[11:]} {author or label(memory)}: {text}"
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(NamedTuple):
     """One line of a render. It has the id of `line`, and also stands for the `earlier` lines of its run."""
 
     line: Line
@@ -37,15 +37,15 @@ class Row:
 
     def form(self, max_tokens: int, detail_tokens: int = 0) -> tuple[str, int]:
         """The text and its tokens: at most about `max_tokens`, and then that much of the entry's detail."""
-        line = self.line
-        forms = line.forms = line.forms or {}
-        key = (self.earlier, max_tokens, detail_tokens)
-        if key not in forms:
-            if len(forms) > 20:
-                forms.clear()
+        cache, key = self.line.cache, (self.earlier, max_tokens, detail_tokens)
+        form: tuple[str, int] | None = cache.get(key)
+        if form is None:
+            if len(cache) > MAX_CACHED_FORMS:
+                cache.clear()
             text = self._text(max_tokens, detail_tokens)
-            forms[key] = text, tokens.count(text + "\n")
-        return forms[key]
+            whole = cache.get((self.earlier, WHOLE, 0))
+            form = cache[key] = whole if whole and whole[0] == text else (text, tokens.count(text + "\n"))
+        return form
 
     def _text(self, max_tokens: int, detail_tokens: int) -> str:
         line = self.line
@@ -90,6 +90,15 @@ def file_call(node: Node) -> RecordedCall | None:
     return answered[1] if answered and is_file else None
 
 
+def is_document(row: Row) -> bool:
+    """Whether a row is the reading or the writing of a document."""
+    line = row.line
+    if "is a document" not in line.cache:
+        call = file_call(line.anchor) if line.is_digest else None
+        line.cache["is a document"] = call and digest.is_document(call)
+    return bool(line.cache["is a document"])
+
+
 def _empty_search(node: Node) -> RecordedCall | None:
     answered = node.call()
     is_empty = answered and answered[1].command and node.entry.is_error and outputs.is_silent(node.entry.text)
@@ -107,6 +116,12 @@ def _continues(earlier: Line, later: Line) -> bool:
     """Reads and empty searches merge if they follow each other. Edits do so across those too."""
     if not (earlier.is_digest and later.is_digest and later.depth - earlier.depth <= MAX_RUN_GAP):
         return False
+    if earlier not in later.cache:
+        later.cache[earlier] = _are_one_run(earlier, later)
+    return bool(later.cache[earlier])
+
+
+def _are_one_run(earlier: Line, later: Line) -> bool:
     if not (kind := _routine(later.anchor)) or kind != _routine(earlier.anchor):
         return False
     between = islice(later.anchor.lineage(), 1, later.depth - earlier.depth)

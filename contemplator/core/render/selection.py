@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from heapq import merge
 from itertools import islice, takewhile, tee
+from operator import attrgetter
 
-from contemplator.core.ledger import digest
 from contemplator.core.ledger.branch import Branch
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.pool import Line, Tier
 from contemplator.core.ledger.tree import Node
-from contemplator.core.render.rows import WHOLE, Row, file_call, rows_of
+from contemplator.core.render.rows import WHOLE, Row, is_document, rows_of
 from contemplator.core.text import cues
 
 SHORT_TOKENS = 130
@@ -27,7 +27,7 @@ class Candidates:
 
     def __init__(self, ledger: Ledger, branch: Branch, start: int, stop: int) -> None:
         self._ledger, self._branch, self._start, self._stop = ledger, branch, start, stop
-        self._rows = {tier: tee(rows_of(self.lines(tier)), 1)[0] for tier in Tier}
+        self._rows: dict[tuple[Tier, ...], Iterator[Row]] = {}
 
     def lines(self, tier: Tier) -> Iterator[Line]:
         """The rules that a model recorded are not among them, since the head of the render has those."""
@@ -38,10 +38,14 @@ class Candidates:
         return map(Row, self._branch.pool.worded_as_rules(self._start, self._stop))
 
     def of(self, *tiers: Tier) -> Iterator[Row]:
-        """The newest first."""
-        return merge(
-            *(copy(self._rows[tier]) for tier in tiers), key=lambda row: row.line.sort_key, reverse=True
-        )
+        """The newest first. Each row is worked out once, however often it is asked for."""
+        if tiers not in self._rows:
+            if len(tiers) == 1:
+                rows = rows_of(self.lines(tiers[0]))
+            else:
+                rows = merge(*map(self.of, tiers), key=attrgetter("line.sort_key"), reverse=True)
+            self._rows[tiers] = tee(rows, 1)[0]
+        return copy(self._rows[tiers])
 
     def stored(self) -> Iterator[Row]:
         return (Row(line) for line in self._branch.pool.stored(start=self._start) if not line.is_rule)
@@ -108,14 +112,18 @@ class Selection:
         """Show rows, or more of those that are shown, in at most that share of the room."""
         floor, misses = self.room - int(self.room * share), 0
         for row in rows:
-            forms = [(row, *row.form(max_tokens, detail_tokens))]
-            if row.line not in self.chosen and (question := self._candidates.question_of(row.line)):
-                forms.append((question, *question.form(SHORT_TOKENS)))
-            growth = [(form, form[2] - self._size(form[0].line)) for form in forms]
-            needed = sum(more for _, more in growth if more > 0)
-            if needed <= self.room - floor or not needed:
-                self.chosen |= {form[0].line: form for form, more in growth if more > 0}
-                self.room, misses = self.room - needed, 0 if needed else misses
+            text, size = row.form(max_tokens, detail_tokens)
+            shown = self.chosen.get(row.line)
+            if shown and size <= shown[2]:
+                continue
+            needed, forms = size - shown[2] if shown else size, {row.line: (row, text, size)}
+            if not shown and (question := self._candidates.question_of(row.line)):
+                text, size = question.form(SHORT_TOKENS)
+                if (more := size - self._size(question.line)) > 0:
+                    needed, forms[question.line] = needed + more, (question, text, size)
+            if needed <= self.room - floor:
+                self.chosen |= forms
+                self.room, misses = self.room - needed, 0
             elif (misses := misses + 1) > MAX_MISSES:
                 break
 
@@ -151,7 +159,7 @@ def select(candidates: Candidates, budget: int) -> Selection:
     take(of(Tier.MEDIUM, Tier.EDIT), LONG_TOKENS, 0.7)
 
     take(
-        filter(_is_document, islice(of(Tier.EDIT, Tier.LOW), budget // 20)),
+        filter(is_document, islice(of(Tier.EDIT, Tier.LOW), budget // 20)),
         LONG_TOKENS,
         0.4,
         detail_tokens=max(budget // 16, 1),
@@ -169,7 +177,3 @@ def select(candidates: Candidates, budget: int) -> Selection:
 
 def _is_plan_call(node: Node) -> bool:
     return bool((answered := node.call()) and answered[1].kind == "plan")
-
-
-def _is_document(row: Row) -> bool:
-    return bool(row.line.is_digest and (call := file_call(row.line.anchor)) and digest.is_document(call))
