@@ -19,7 +19,7 @@ from contemplator_events.types.work import RetryRequested
 MAX_SCANNED_SESSIONS = 500  # of the latest sessions, for those of a project
 DREAMERS_SETTINGS = {
     "model", "dreamer_model", "fallback_models", "model_window", "relay", "agent_max_turns",
-    "note_mode", "dream_max_sessions",
+    "note_mode", "dream_max_sessions", "reasoning_effort", "yield_to_agent",
 }  # fmt: skip
 
 

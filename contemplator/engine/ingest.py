@@ -11,15 +11,20 @@ from contemplator.formats.transcript import Transcript
 from contemplator_events.errors import BadInput
 from contemplator_events.types.conversation import EntryRecorded
 from contemplator_events.types.records import Event
+from contemplator_events.types.results import EntryEdited, HostSummarized
+
+_NOT_MEMORY = (Entry, EntryEdited, HostSummarized)
 
 
 def publish(connection: Connection, transcript: Transcript) -> int:
     """Returns the number of new entries."""
     shared, inherited = _from_parent(connection, transcript)
     items = [shared.get(item.id, item) if isinstance(item, Entry) else item for item in transcript.items]
+    if inherited:  # the file has copies of only some of them, and their order matters
+        items = [*(item for item in items if isinstance(item, Entry | EntryRecorded)), *inherited, *items]
     session = connection.session(transcript.id)
     opened = transcript.opened if session.exists() else session.with_project(transcript.opened)
-    return session.publish([*items, *inherited], leaf=transcript.leaf, opened=opened, atomic=bool(inherited))
+    return session.publish(items, leaf=transcript.leaf, opened=opened, atomic=bool(inherited))
 
 
 def publish_stepwise(connection: Connection, transcript: Transcript) -> Iterator[list[Item]]:
@@ -33,7 +38,7 @@ def publish_stepwise(connection: Connection, transcript: Transcript) -> Iterator
         start: list[Item] = [entry for entry in entries if entry.id in shared]
         publish(connection, replace(transcript, items=start, leaf=list(shared)[-1]))
     # Memory that the file brings goes in with the entries that it covers, or those would be paid for.
-    anchored = [index for index, item in enumerate(items) if not isinstance(item, Entry)]
+    anchored = [index for index, item in enumerate(items) if not isinstance(item, _NOT_MEMORY)]
     paid_for = anchored[-1] + 1 if anchored else 0
     for turn in filter(None, [items[:paid_for], *turns(items[paid_for:])]):
         if session.publish(turn, opened=transcript.opened):

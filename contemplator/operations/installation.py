@@ -9,6 +9,7 @@ from platformdirs import user_config_path
 
 from contemplator import config
 from contemplator.core.settings import Settings
+from contemplator.engine.switch import switches_file
 from contemplator.runtime import embedded
 from contemplator.runtime.home import Home
 from contemplator.storage import embeddings
@@ -37,6 +38,8 @@ def parts(settings: Settings, keep_data: bool) -> list[Part]:
             found += (Part(path, "stored data") for path in ours)
         if config.config_file() == user_config_path("contemplator") / "config.toml":
             found.append(Part(config.config_file(), "your settings"))
+            found.append(Part(switches_file(), "where you turned it off"))
+        found.append(Part(config.pi_agent_folder() / "contemplator-waiting", "notes that wait to be stored"))
     return [part for part in found if os.path.lexists(part.path)]
 
 

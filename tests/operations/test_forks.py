@@ -96,10 +96,7 @@ def test_a_fork_renders_as_its_parent_does(client, tmp_path, seed):
     assert_alike(parent.fork("fork"), parent)
 
 
-OUT_OF_ORDER = pytest.mark.xfail(reason="the file's copies of results are stored before the parent's own")
-
-
-@pytest.mark.parametrize("is_mirrored", [False, pytest.param(True, marks=OUT_OF_ORDER)])
+@pytest.mark.parametrize("is_mirrored", [False, True])
 @pytest.mark.parametrize("seed", range(8))
 def test_a_pi_fork_renders_as_its_parent_does(client, tmp_path, seed, is_mirrored):
     story = told(client, tmp_path, seed, is_mirrored)

@@ -129,14 +129,16 @@ def test_uninstall_lists_and_asks_and_then_leaves_nothing(user):
 
     try:
         command("sessions", env=user.env)
+        waiting = user.home / ".pi/agent/contemplator-waiting"
+        waiting.mkdir(parents=True)
         locks = [home.lock(name) for name in embedded.running(home)]
         assert "add --yes" in command("uninstall", env=user.env, input="y\n", check=False).stderr
         declined = answer(b"n\n")
-        for path in (home.path, user.cache, link):
+        for path in (home.path, user.cache, link, waiting):
             assert str(path) in declined.stdout
             assert path.exists()
         assert answer(b"y\n").returncode == 0
-        assert not any(map(os.path.lexists, (home.path, user.cache, link)))
+        assert not any(map(os.path.lexists, (home.path, user.cache, link, waiting)))
         assert [lock.holder() for lock in locks] == [None, None]
     finally:
         embedded.stop(home)

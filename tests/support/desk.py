@@ -31,6 +31,7 @@ class Desk:
         self.model.use(agents(agent=agent, **background))
 
     def settings(self, pi=None, window=200_000, **ours):
+        ours = {"yield_to_agent": "never"} | ours  # both scripted models are on this machine
         values = {"compaction": {"keepRecentTokens": 50}, "observational-memory": ours} | (pi or {})
         configure(self.folder / "pi", self.models.url, [self.model.id, self.other_model.id], values, window)
 

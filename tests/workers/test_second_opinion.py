@@ -1,11 +1,13 @@
 """Signals, the contemplator and its guards, through real workers."""
 
 import itertools
+import json
 import re
 
 import pytest
 
 from contemplator import Entry
+from contemplator_events.types.conversation import SessionOpened
 from tests.support.model_server import Reply, call, error
 from tests.support.processes import ROOT, command, until
 from tests.support.scripts import agents, in_turn, observe_each
@@ -267,3 +269,15 @@ def test_a_stepwise_ingest_prints_the_probe_where_it_would_have_arrived(env):
     done = command("ingest", ROOT / "examples/looping-session.jsonl", "--stepwise", env=env)
     assert re.match(r"◆ probe after turn \d+ .*\nThis looks like a loop", done.stdout)
     assert "delivered" in command("view", "last", "probes", env=env).stdout
+
+
+def test_the_contemplator_is_told_the_users_rules_for_the_project(connect, fleet, models, tmp_path):
+    model = models.add(agents())
+    client = connect(model=model.name, **EAGER)
+    client.project(tmp_path).remember("Never edit the generated client.")
+    stream = client._connection.session("with-rules")
+    opened = stream.with_project(SessionOpened(at=0, cwd=str(tmp_path)))
+    stream.publish(Chat().user("Fix the client.").agent("On it.").entries, opened=opened)
+    client.session("with-rules").wait(60)
+    [look] = [request for request in model.requests() if request.role == "contemplator"]
+    assert "The project's rules:\\n- Never edit the generated client." in json.dumps(look.body)

@@ -21,7 +21,13 @@ def rebuild(recording: Recording, run_id: str) -> dict[str, Any]:
     started, ledger = run.started, recording.ledger(run.started.position)
     branch = ledger.current()
     given = AgentInput(
-        ledger, branch, ledger.settings(branch), started.window, started.at, lambda: nullcontext(ledger)
+        ledger,
+        branch,
+        ledger.settings(branch),
+        started.window,
+        started.at,
+        lambda: nullcontext(ledger),
+        started.project_rules,
     )
     agent = AGENTS[started.role](given)
     turns, requests = list(agent.history), []

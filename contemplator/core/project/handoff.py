@@ -3,7 +3,7 @@
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.tree import Node
 from contemplator.core.project import evidence
-from contemplator.core.render import render
+from contemplator.core.render.state import open_threads
 from contemplator.core.text.lines import clip, shorten
 from contemplator_events.types.project import HandoffRecorded, Quote
 
@@ -16,7 +16,7 @@ MAX_CORRECTION_CHARACTERS = 1200
 def of(session: str, ledger: Ledger) -> HandoffRecorded:
     branch = ledger.current()
     settings = ledger.settings(branch)
-    threads, next_action = render.open_threads(ledger, branch)
+    threads, next_action = open_threads(ledger, branch)
     first = next((node for node in branch.path if _is_request(ledger, node)), None)
     last = next((node for node in reversed(branch.path) if _is_request(ledger, node)), None)
     requests = [node.entry for node in dict.fromkeys((first, last)) if node]

@@ -14,10 +14,11 @@ class JobStarted(Event):
     """A worker took a job. Folding the log to `position` rebuilds its request.
 
     `prompt` is the version of the role's prompt, `window` that of its model (0 if unknown), and
-    `inputs` the ids that it was to work on.
+    `inputs` the ids that it was to work on. `project_rules` is what it was told of the project's own stream.
     """
 
     type: Literal["job_started"] = "job_started"
+    v: Literal[2] = 2  # type: ignore[assignment]
     run: str
     role: Role
     at: int
@@ -26,6 +27,7 @@ class JobStarted(Event):
     prompt: str = ""
     window: int = 0
     inputs: tuple[str, ...] = ()
+    project_rules: tuple[str, ...] = ()
 
     def key(self) -> str:
         return f"j{self.run}"

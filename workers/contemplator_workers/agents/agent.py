@@ -53,6 +53,7 @@ class AgentInput(WindowedInput):
     window: int
     now: int
     read: Callable[[], AbstractContextManager[Ledger]]
+    project_rules: tuple[str, ...] = ()
 
 
 class Agent(ABC):

@@ -8,13 +8,12 @@ from contemplator.core.ledger.pool import Line, Tier
 from contemplator.core.ledger.tree import Node
 from contemplator.core.render.state import open_threads
 from contemplator.core.text import cues
-from contemplator.core.text.lines import fitting, plural
+from contemplator.core.text.lines import plural
 from contemplator_workers.agents.agent import AgentInput
 from contemplator_workers.agents.excerpts import Excerpt, related
 
 MAX_NEW_TOKENS = 8000
 MAX_RULE_TOKENS = 4000
-MAX_PROJECT_RULE_TOKENS = 1000
 MAX_TASK_TOKENS = 900
 MAX_REQUEST_TOKENS = 300
 MAX_CONTEXT_TOKENS = 900
@@ -31,8 +30,8 @@ class Briefing:
         self._given, self._excerpt = given, Excerpt(MAX_LINE_TOKENS)
         branch = given.branch
         rules = self._take(branch.pool.rules(), given.share(10, MAX_RULE_TOKENS))
-        project = fitting((f"- {rule}" for rule in list[str]()), MAX_PROJECT_RULE_TOKENS, MAX_LINE_TOKENS)
-        self.rules = _sections({"The project's rules": "\n".join(project), "The user's rules": rules})
+        project = "\n".join(f"- {rule}" for rule in given.project_rules)
+        self.rules = _sections({"The project's rules": project, "The user's rules": rules})
 
         before = self._excerpt.size
         new = self._new_memories()

@@ -3,14 +3,16 @@
 import logging
 import random
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 
 from contemplator import clock
 from contemplator.core.due import Job
+from contemplator.core.project.prompt import users_rules
+from contemplator.engine.identity import Identities
 from contemplator.storage.backend import Backend
 from contemplator.storage.kinds import kind_of
-from contemplator_events.errors import Deleted, LeaseLost, StreamRebuilt, Unavailable
+from contemplator_events.errors import Deleted, LeaseLost, StreamRebuilt, Unavailable, UnreadableEvent
 from contemplator_events.ids import random_id
 from contemplator_events.redis.schedule import Lease
 from contemplator_events.types.records import Event, Role
@@ -21,7 +23,7 @@ from contemplator_workers.agents.question import plain_question
 from contemplator_workers.jobs import progress, retry
 from contemplator_workers.jobs.calls import Caller
 from contemplator_workers.jobs.ledgers import Ledgers
-from contemplator_workers.jobs.subjects import State, agent_for, leaf_of, settings_of
+from contemplator_workers.jobs.subjects import State, agent_for, leaf_of, project_of, settings_of
 from contemplator_workers.models import open_models
 from contemplator_workers.models.failure import Failure
 from contemplator_workers.models.model import least
@@ -63,7 +65,7 @@ class _Attempt:
 
     def _run(self, job: Job) -> None:
         with self._projector.cached() as ledger:
-            settings = settings_of(ledger)
+            settings, project = settings_of(ledger), project_of(ledger)
             # After a bad reply, the next model in line goes first.
             first = ledger.work.health[self._role].attempts % len(job.models)
         # Opening one may import litellm, so no lock is held.
@@ -71,6 +73,7 @@ class _Attempt:
         models = list(open_models(names, self._backend, settings, self._lease.stream, self._role))
         if not models:
             return
+        rules = self._rules_of(project) if project and self._role == "contemplator" else ()
         with self._projector.read() as ledger:
             self._epoch, still = self._projector.epoch, self._due(ledger)
             if not still or still.models != job.models:
@@ -78,10 +81,9 @@ class _Attempt:
             settings, now = settings_of(ledger), clock.now()
             stated = settings.model_window or least(*(model.window for model in models))
             window = least(stated, *(model.quirks.window for model in models))
-            agent = self._agent(ledger, window, now)
-            started = self._start(ledger, now).model_copy(
-                update={"prompt": agent.prompt_version, "window": window, "inputs": agent.inputs}
-            )
+            agent = self._agent(ledger, window, now, rules)
+            given = {"prompt": agent.prompt_version, "window": window, "inputs": agent.inputs}
+            started = self._start(ledger, now).model_copy(update=given | {"project_rules": rules})
             max_output = ledger.work.health[self._role].max_output_tokens
         self._append([started], mark=False)
         self._started, self._size = started, agent.size
@@ -104,7 +106,7 @@ class _Attempt:
                 agent,
                 stored,
                 ledger.position,
-                lambda: self._agent(ledger, started.window, started.at),
+                lambda: self._agent(ledger, started.window, started.at, started.project_rules),
             )
         if stall:
             self._started = started
@@ -144,8 +146,17 @@ class _Attempt:
         jobs = kind_of(self._lease.stream).due(ledger, now)
         return next((job for job in jobs if job.role == self._role and job.at <= now), None)
 
-    def _agent(self, ledger: State, window: int, now: int) -> Agent:
-        return agent_for(ledger, self._role, window, now, self._projector, self._ledgers.of)
+    def _agent(self, ledger: State, window: int, now: int, rules: tuple[str, ...]) -> Agent:
+        return agent_for(ledger, self._role, window, now, self._projector, self._ledgers.of, rules)
+
+    def _rules_of(self, project: str) -> tuple[str, ...]:
+        """Call it with no ledger locked, since a dream locks the project first and then its sessions."""
+        with (
+            suppress(Deleted, UnreadableEvent),  # a session can do without its project
+            self._ledgers.of(f"project:{Identities(self._backend).follow(project)}").read() as ledger,
+        ):
+            return users_rules(ledger, clock.now())
+        return ()
 
     def _start(self, ledger: State, now: int) -> JobStarted:
         return JobStarted(

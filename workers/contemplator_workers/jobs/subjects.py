@@ -24,6 +24,13 @@ def leaf_of(state: State) -> str | None:
     return state.leaf.id if isinstance(state, Ledger) and state.leaf else None
 
 
+def project_of(state: State) -> str:
+    """The id of the project whose rules hold in a session, if there is one."""
+    if isinstance(state, Ledger) and state.opened and settings_of(state).project_memory:
+        return state.opened.project
+    return ""
+
+
 def agent_for(
     state: State,
     role: Role,
@@ -31,8 +38,11 @@ def agent_for(
     now: int,
     own: Projector[Any],
     others: Callable[[str], Projector[Any]],
+    project_rules: tuple[str, ...],
 ) -> Agent:
     if isinstance(state, Ledger):
-        return AGENTS[role](AgentInput(state, state.current(), settings_of(state), window, now, own.read))
+        return AGENTS[role](
+            AgentInput(state, state.current(), settings_of(state), window, now, own.read, project_rules)
+        )
     given = ProjectInput(state, window, now, lambda session: others(f"session:{session}").read())
     return Dreamer(given) if state.wants_dream() else Consolidator(given)
