@@ -31,7 +31,11 @@ const COMMANDS: Record<string, { command: string; description: string; forms?: s
   "om:off": { command: "off", description: "Store nothing in this session, this project or anywhere", forms: SCOPES },
   "om:on": { command: "on", description: "Undo /om:off", forms: SCOPES },
   remember: { command: "remember", description: "Store a note for every later session in this project" },
-  memory: { command: "memory", description: "Show or search the project's memory", forms: ["approve", "reject"] },
+  memory: {
+    command: "memory",
+    description: "Show or search the project's memory",
+    forms: ["approve", "reject", "pin", "unpin", "guard", "unguard", "adopt"],
+  },
   dream: { command: "dream", description: "Distil this project's sessions into notes now" },
   "dream-auto": { command: "dream-auto", description: "Turn automatic dreaming on or off", forms: ["on", "off"] },
 };

@@ -9,6 +9,7 @@
 --   P:resident          zset    NAME, unless it is archived, by the time of its last append or return
 --   P:deleted           set     each NAME that was deleted, and may not come back
 --   P:redactions        list    the salted fingerprints of texts that may not be stored
+--   P:projects          hash    from the signs of a repository to its project; see engine/identity.py
 --   P:draft:TOKEN:*             a stream and its seen set while they are being built; they expire
 --   P:ready:QUEUE       zset    ROLE:NAME by the time since when the job has waited for a worker
 --   P:calls:MODEL       zset    "TOKEN ROLE:NAME" for the leases in line to call that model
