@@ -1,4 +1,4 @@
-"""The part of a Pi session that is examined, as the exam's own models read it.
+"""The part of a session that is examined, as the exam's own models read it.
 
 It shares nothing with the digest or the observer's input, so that their omissions cannot shape the questions.
 """
@@ -10,10 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from benchmarks.exam.as_pi import as_pi
 from contemplator import BadInput
 from contemplator.core.text.clean import clean
 from contemplator.core.text.tokens import count
+from contemplator.formats import known
 from contemplator.formats.pi import reader
+from contemplator.formats.pi.format import PiFormat
+from contemplator.formats.transcript import Transcript as HostTranscript
 
 OUTPUT_CHARACTERS = 6000
 CALL_CHARACTERS = 4000
@@ -57,7 +61,31 @@ class Transcript:
 
 def load(path: Path, whole: bool) -> Transcript:
     """The file's last branch: all of it, or what the host's last compaction dropped."""
-    file = reader.read(path, logging.warning)
+    host = known.format_of(path)
+    if isinstance(host, PiFormat):
+        header, branch, summary = _of_pi(reader.read(path, logging.warning), whole)
+    else:
+        header, branch, summary = _of_another_host(host.read(path, logging.warning), whole)
+    entries = [entry for entry in map(_entry, branch) if entry]
+    if not entries:
+        raise BadInput(f"{path} has no conversation to examine")
+    return Transcript(header, entries, summary)
+
+
+def _of_another_host(read: HostTranscript, whole: bool) -> tuple[Raw, list[Raw], str | None]:
+    by_id = {entry.id: entry for entry in read.entries}
+    ids, next_id, summary = [], read.leaf, None
+    while next_id is not None:
+        ids.append(next_id)
+        next_id = by_id[next_id].parent
+    compactions = [done for done in read.compactions if done.anchor in ids and done.last_dropped in ids]
+    if compactions and not whole:
+        ids, summary = ids[ids.index(compactions[-1].last_dropped) :], clean(compactions[-1].summary)
+    branch = [as_pi(by_id[name]) for name in reversed(ids) if not by_id[name].own]
+    return {"type": "session", "id": read.id, "cwd": read.opened.cwd}, branch, summary
+
+
+def _of_pi(file: reader.PiFile, whole: bool) -> tuple[Raw, list[Raw], str | None]:
     branch, summary = _branch(file), None
     compactions = [raw for raw in branch if raw.get("type") == "compaction" and not raw.get("fromHook")]
     if compactions and not whole:
@@ -65,10 +93,7 @@ def load(path: Path, whole: bool) -> Transcript:
         ends = (_first_kept(last, file), last["id"])
         branch = branch[: next(place for place, raw in enumerate(branch) if raw["id"] in ends)]
         summary = clean(str(last.get("summary") or ""))
-    entries = [entry for entry in map(_entry, branch) if entry]
-    if not entries:
-        raise BadInput(f"{path} has no conversation to examine")
-    return Transcript(file.header, entries, summary)
+    return file.header, branch, summary
 
 
 def as_text(entries: Iterable[Entry]) -> str:

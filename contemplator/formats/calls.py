@@ -53,7 +53,7 @@ class Classifier:
         *namespaces, last = re.split(r"__|[.:/]", name)
         if name in self._chosen:
             return self._chosen[name]
-        if last in OWN_TOOLS and any("contemplator" in part for part in namespaces):
+        if last in (*OWN_TOOLS, "remember") and any("contemplator" in part for part in namespaces):
             return "own"
         kind = _KINDS.get(_plain(last))
         # Any server may have an `ask`, and its answer must not pass for the user's word.

@@ -12,6 +12,15 @@ Warn = Callable[[str], None]
 
 
 @dataclass(frozen=True)
+class HostCompaction:
+    """A summary that the host wrote after the entry `anchor`, whole. It replaced all through `last_dropped`."""
+
+    anchor: str
+    last_dropped: str | None
+    summary: str
+
+
+@dataclass(frozen=True)
 class Transcript:
     """A session's entries, each after its parent, with the results that its file held among them."""
 
@@ -19,6 +28,7 @@ class Transcript:
     opened: SessionOpened
     items: list[Item]
     leaf: str | None
+    compactions: tuple[HostCompaction, ...] = ()
 
     @property
     def entries(self) -> list[Entry]:

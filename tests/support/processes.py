@@ -14,7 +14,14 @@ from contemplator.runtime.server import program
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT.parent / "shared" / "data"
-FOREIGN = re.compile(r"^(CONTEMPLATOR|PI_|OPENAI|ANTHROPIC|AWS|AZURE|GOOGLE|GEMINI)|_API_KEY$|(?i:_proxy$)")
+FOREIGN = re.compile(
+    r"^(CONTEMPLATOR|PI_|CLAUDE|CODEX|OPENAI|ANTHROPIC|AWS|AZURE|GOOGLE|GEMINI)|_API_KEY$|(?i:_proxy$)"
+)
+
+
+# A test sets only the variables that this process lacks, so the folders of real agents are dropped for good.
+for _name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+    os.environ.pop(_name, None)
 
 
 def environment(folder, **settings):
@@ -23,6 +30,8 @@ def environment(folder, **settings):
         "CONTEMPLATOR_HOME": str(folder / "home"),
         "CONTEMPLATOR_CONFIG": str(folder / "config.toml"),
         "PI_CODING_AGENT_DIR": str(folder / "pi"),
+        "CLAUDE_CONFIG_DIR": str(folder / "claude"),
+        "CODEX_HOME": str(folder / "codex"),
     }
     own |= {f"CONTEMPLATOR_{name.upper()}": str(value) for name, value in settings.items()}
     return {name: value for name, value in os.environ.items() if not FOREIGN.search(name)} | own
