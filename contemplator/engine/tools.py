@@ -6,7 +6,7 @@ since Pi must know them before a bridge has started.
 
 import json
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field
@@ -114,6 +114,18 @@ class ConversationSearch(ScopedSearch):
         return "\n".join(hits.passage_hit(hit, query) for hit in _best(found, query, limit))
 
 
+class Remember(Lookup):
+    """Store a lasting note about this project, for later sessions: a lesson, a decision or a fact that was hard
+    to find. It is kept as your word, not the user's.
+    """
+
+    name = "remember"
+    text: Text = Field(description="One or two sentences that make sense on their own.")
+
+    def answer(self, live: LiveSession) -> str:
+        return f"Stored as your note [{live.project.remember(self.text, by_agent=True).id}]."
+
+
 class CompactContext(Tool):
     """Replace your context with its memory, then carry on. Use it between tasks, when the context is full of
     detail that you no longer need.
@@ -126,6 +138,7 @@ class CompactContext(Tool):
 LOOKUPS: dict[str, type[Lookup]] = {
     tool.name: tool for tool in (RecallTool, SearchMemories, MemorySearch, ConversationSearch)
 }
+WITH_REMEMBER = LOOKUPS | {Remember.name: Remember}
 
 
 def definitions() -> list[dict[str, Any]]:
@@ -133,10 +146,12 @@ def definitions() -> list[dict[str, Any]]:
     return [*(tool.definition() for tool in LOOKUPS.values()), CompactContext.definition()]
 
 
-def answer(live: LiveSession, name: str, arguments: dict[str, Any]) -> str:
-    if name not in LOOKUPS:
+def answer(
+    live: LiveSession, name: str, arguments: dict[str, Any], offered: Mapping[str, type[Lookup]] = LOOKUPS
+) -> str:
+    if name not in offered:
         raise BadInput(f"there is no tool {name[:60]!r}")
-    return LOOKUPS[name].model_validate(arguments).answer(live) or hits.NOTHING
+    return offered[name].model_validate(arguments).answer(live) or hits.NOTHING
 
 
 def _best(found: Sequence[Sequence[Hit]], query: str, limit: int) -> list[Hit]:

@@ -1,0 +1,1 @@
+"""The MCP server: our tools, for any client."""
