@@ -4,6 +4,7 @@ The names below are the public API. Every other module is internal.
 """
 
 from contemplator.api.client import Client, connect
+from contemplator.api.conversation import Conversation
 from contemplator.api.project import Project
 from contemplator.api.session import Session
 from contemplator.core.intake.entries import Entry
@@ -16,6 +17,7 @@ from contemplator_events.types.records import ToolCall
 __all__ = [
     "BadInput",
     "Client",
+    "Conversation",
     "Entry",
     "Error",
     "Memory",

@@ -2,17 +2,21 @@
 
 import logging
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 from weakref import WeakValueDictionary
 
 from contemplator import config
+from contemplator.api.conversation import Conversation
 from contemplator.api.project import Project
 from contemplator.api.session import Session
 from contemplator.engine import ingest
 from contemplator.engine.connection import Connection
-from contemplator.formats import known
-from contemplator_events.errors import NotFound
+from contemplator.engine.lending import LentModel
+from contemplator.engine.loop import Loop
+from contemplator.formats import chat, known
+from contemplator_events.errors import BadInput, NotFound
 
 logger = logging.getLogger("contemplator")
 
@@ -26,6 +30,7 @@ class Client:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._sessions: WeakValueDictionary[str, Session] = WeakValueDictionary()
+        self._loops: list[Loop] = []
 
     def session(self, id: str) -> Session:
         """The session with exactly this id. It comes to exist when something is published to it.
@@ -33,6 +38,29 @@ class Client:
         Raises `BadInput` unless the id has 1 to 200 printable characters, and no space, comma or square bracket.
         """
         return self._sessions.setdefault(id, Session(self._connection, self._connection.session(id)))
+
+    def conversation(
+        self,
+        id: str,
+        style: Literal["openai", "anthropic"] = "openai",
+        *,
+        folder: str | os.PathLike[str] = ".",
+        model: Callable[..., Any] | None = None,
+    ) -> Conversation:
+        """The session with this id, for an agent's loop in the project of `folder`. One that is stored is resumed.
+
+        `model` does the background work, unless a setting names another. It may be async. It is called with the
+        keywords `messages`, `tools` and `max_tokens` (and Anthropic's `system`), and returns a response or a message.
+        Raises `BadInput` for a wrong id or style, and `NotFound` if there is no such folder.
+        """
+        if style not in chat.STYLES:
+            raise BadInput(f"there is no style {style!r:.60}: choose from {', '.join(chat.STYLES)}")
+        if not Path(folder).expanduser().is_dir():
+            raise NotFound(f"there is no folder {os.fspath(folder)!r}")
+        lent = LentModel(model, chat.STYLES[style]) if model else None
+        loop = Loop(self._connection, id, str(Path(folder).expanduser().resolve()), chat.STYLES[style], lent)
+        self._loops = [*(earlier for earlier in self._loops if not earlier.off), loop]
+        return Conversation(loop, chat.STYLES[style], lent)
 
     def sessions(self) -> list[str]:
         """The ids of all sessions, the most recently written first."""
@@ -59,7 +87,9 @@ class Client:
         return Project(self._connection.project_at(folder))
 
     def close(self) -> None:
-        """Disconnect. Work that is due goes on in the background."""
+        """Disconnect. Work that is due goes on in the background, unless it needs a conversation's `model`."""
+        for loop in self._loops:
+            loop.close(0)
         self._connection.close()
 
     def __enter__(self) -> Self:

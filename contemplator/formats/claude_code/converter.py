@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from contemplator.core.intake.entries import HostEntry, Item
 from contemplator.core.text.times import to_datetime
-from contemplator.formats import rows
+from contemplator.formats import chat, rows
 from contemplator.formats.claude_code import messages
 from contemplator.formats.replies import Reply, host_summary
 from contemplator.formats.rows import Row, mapping, string
@@ -140,7 +140,7 @@ class Converter:
             if block.get("type") == "tool_result":
                 self._end_reply()
                 tool, self._step = self._calls.get(string(block.get("tool_use_id")), ("", self._step))
-                self._add(f"{uuid}/{number}", messages.result(block, tool))
+                self._add(f"{uuid}/{number}", chat.result(block) | {"tool": tool})
         said = [block for block in blocks if block.get("type") != "tool_result"]
         text = rows.text_of(said)
         is_a_mods = self._step.awaits_summary and row.get("rowSource") == "hook"

@@ -68,18 +68,6 @@ def attachment(row: Row) -> Fields | None:
     return {"role": "context", "text": text, "own": True} if text else None
 
 
-def result(block: Row, tool: str) -> Fields:
-    content = block.get("content")
-    return {
-        "role": "tool",
-        "text": rows.text_of(content),
-        "tool": tool,
-        "call_id": string(block.get("tool_use_id")),
-        "is_error": block.get("is_error") is True,
-        "images": rows.images_of(content),
-    }
-
-
 def probe_id(row: Row) -> str:
     """The probe that a row delivered, if any."""
     note = mapping(row.get("pluginRow"))
