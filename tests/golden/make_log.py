@@ -120,8 +120,14 @@ def with_a_failing_model(session):
 
 def for_the_project(project):
     project.dream(60)
-    project.remember("Sign commits.", pinned=True)
+    project.remember("Sign commits.", pinned=True, warn="--no-gpg-sign")
     project.forget(project.remember("A mistake.").id)
+    project.remember("Lint first.", "lesson")
+    lessons = project.root / ".pi/memory/topics/lessons.md"
+    whole = lessons.read_text("utf-8")
+    for text in (re.sub(r".*Lint first.*\n", "", whole), whole):  # deleted, and put back
+        lessons.write_text(text, "utf-8")
+        project.notes()
     (project.root / ".pi/memory/scenes/mine.md").write_text("# Mine\n\nWritten by hand.\n")
     cli("memory", "--reject", re.search(r"To approve +(\w{12})", cli("memory"))[1])
 

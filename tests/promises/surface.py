@@ -155,6 +155,7 @@ def of_json_outputs(client, sessions):
         yield from of_keys("python Session.status", client.session(name).status())
     for form, *ids in [
         ("sessions",), ("doctor",), ("status ID", main), ("status ID", failing), ("view ID", main),
+        ("report ID", main), ("cost",),
         *((f"view ID {view}", main) for view in ("full", "probes", "reviews", "observer")),
         ("search ID pip", main), ("search ID pip --conversation", main),
         *(("recall ID ID", main, id) for id in (first["summary"], replaced, newer)),

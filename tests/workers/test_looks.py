@@ -168,3 +168,9 @@ def test_the_report_tells_a_night_on_one_screen_with_every_line_cited():
     lines = report.as_text("s", report.collect(history.ledger, history.ledger.current())).split("\n")
     assert len(lines) <= 40
     assert max(map(len, lines)) <= 120
+
+
+def test_a_last_check_that_failed_is_left_open():
+    history = history_of(run(edit(start()), "pytest -q", "1 failed", failed=True).agent("I am stuck."))
+    [left] = report.collect(history.ledger, history.ledger.current())["open"]
+    assert left["text"].startswith("the last check failed: $ pytest -q")

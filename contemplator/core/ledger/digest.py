@@ -35,6 +35,7 @@ _OUTLINE = re.compile(
     r"\s*(?:(?:export|public|pub|async|def|class|function|interface|type|fn|func|struct|enum)\b|(?://|#|\*) \w"
     r"|(?!if|for|while|switch|catch)\w+\(.*\).*\{$)"
 )
+_UNDERLINE = re.compile(r"^[ \t]*[~^]+$", re.MULTILINE)  # it points at nothing once the lines are joined
 _INSTRUCTIONS = re.compile(r"(?:^|/)(?:AGENTS|CLAUDE|GEMINI|CONTRIBUTING|CONVENTIONS|SKILL)\.md$")
 
 
@@ -64,7 +65,7 @@ def detail(node: Node) -> str:
         more = "\n".join((is_long_code and list(filter(_OUTLINE.match, lines))) or lines)
     elif call and call.kind in ("run", "other"):
         parts = (call.command if len(call.command) > 160 else "", entry.text if len(entry.text) > 300 else "")
-        more = " → ".join(filter(None, parts))
+        more = _UNDERLINE.sub("", " → ".join(filter(None, parts)))
     return one_line(clip(more, MAX_DETAIL_CHARACTERS))
 
 

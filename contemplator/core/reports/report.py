@@ -54,11 +54,7 @@ def collect(ledger: Ledger, branch: Branch) -> dict[str, Any]:
         "asked": map(_item, asked),
         "done": _done(branch, recent),
         "checks": (_check(line, last_edit) for line in _lines(branch, checks)),
-        "open": _open(
-            ledger,
-            branch,
-            last_edit if last_edit and (not checks or checks[0].depth < last_edit.depth) else None,
-        ),
+        "open": _open(ledger, branch, last_edit, checks[0] if checks else None),
         "loops": (_item(line) for line in signals if line.id not in ledger.retracted),
         "probes": (Item(probe.id, f"({probe_fate(probe)}) {probe.text}") for probe in questions),
         "reviews": _reviews(ledger, branch),
@@ -147,12 +143,13 @@ def _check(line: Line, last_edit: Node | None) -> Item:
     return Item(line.id, f"{'FAILED' if entry.is_error else 'ran'}{stale}: {' → '.join([command, *telling])}")
 
 
-def _open(ledger: Ledger, branch: Branch, unchecked: Node | None) -> Iterator[Item]:
+def _open(ledger: Ledger, branch: Branch, last_edit: Node | None, last_check: Node | None) -> Iterator[Item]:
     request = state.standing_request(branch)
     yield from (_item(line, "not answered yet: ") for line in _lines(branch, [request] if request else []))
-    yield from (
-        _item(line, "nothing was run after: ") for line in _lines(branch, [unchecked] if unchecked else [])
-    )
+    if last_edit and (not last_check or last_check.depth < last_edit.depth):
+        yield from (_item(line, "nothing was run after: ") for line in _lines(branch, [last_edit]))
+    elif last_check and last_check.entry.is_error:
+        yield from (_item(line, "the last check failed: ") for line in _lines(branch, [last_check]))
     is_current = branch.threads and branch.threads.depth == len(branch.path) - 1
     as_of = (
         ""
