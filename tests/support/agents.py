@@ -12,7 +12,7 @@ from contemplator_workers.agents import AGENTS, loop
 from contemplator_workers.agents.agent import AgentInput
 from contemplator_workers.models import replies
 from contemplator_workers.models.model import Reply
-from tests.support.model_server import Request
+from tests.support.model_server import Request, chat
 
 
 def configure(history, **settings):
@@ -35,7 +35,7 @@ def work(history, script, max_jobs=500):
         def ask(request, _, run=run):
             messages = [{"role": message.role, "content": message.text} for message in request.messages]
             body = {"model": "scripted", "messages": messages, "tools": request.tools}
-            requests.append(Request("/v1/chat/completions", body, {}))
+            requests.append(Request("/v1/chat/completions", body, {}, chat))
             reply, usage, call = script(requests[-1]), Usage(input=request.tokens()), f"call{ledger.position}"
             history.add(CallStarted(call=call, run=run, at=0, model="scripted", reserved=usage))
             history.add(CallFinished(call=call, at=0, usage=usage))
