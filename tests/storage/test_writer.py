@@ -7,7 +7,6 @@ import pydantic
 import pytest
 
 from contemplator import BadInput, Entry, ToolCall
-from contemplator.engine.dreams import sessions_to_offer
 from tests.support.sessions import Chat, pi_facts, pi_file
 
 
@@ -31,7 +30,7 @@ def test_without_capture_no_session_is_offered_to_the_dreamer(connect, tmp_path,
     private.session("usual").fork("forked")
     usual.session("published").fork("fork-of-private")
     project = usual._connection.project_at(tmp_path)
-    assert sessions_to_offer(project.backend, project.projector) == ["usual"]
+    assert project.sessions_to_offer() == ["usual"]
 
 
 def test_a_well_formed_conversation_gets_no_warning_however_often_it_is_published(session, caplog):
