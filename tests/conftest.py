@@ -65,6 +65,8 @@ def env(tmp_path, monkeypatch):
         "CONTEMPLATOR_HOME",
         "CONTEMPLATOR_CONFIG",
         "PI_CODING_AGENT_DIR",
+        "CLAUDE_CONFIG_DIR",
+        "CODEX_HOME",
     }:
         monkeypatch.setenv(name, wanted[name])
     yield wanted

@@ -146,7 +146,7 @@ def redact(
     lines = lines or ["No stream holds that text."]
     lines += [f"Cleared {path}." for path in report.files]
     lines += [] if dry_run else ["It will be kept out from now on."]
-    lines += [f"Pi's own file still holds it: {path}" for path in report.pi_files]
+    lines += [f"The host's own file still holds it: {path}" for path in report.pi_files]
     _conclude(report if as_json else "\n".join(lines), report.remaining)
 
 
@@ -219,7 +219,7 @@ def _delete_projects(
             found = connection.project_at(place)
             project_id, roots = found.id, [found.root]
         projects = [name for name in projects if name == project_id]
-        sessions = deletion.sessions_of(log, project_id) if project_id else []
+        sessions = deletion.sessions_of(connection.backend, project_id) if project_id else []
         if not projects and not sessions:
             raise NotFound(f"nothing is stored for {roots[0] if roots else place}")
     what = f"{plural(len(sessions), 'session')} and the memory of {plural(len(projects), 'project')}"
@@ -239,7 +239,7 @@ def _confirm(what: str, also: str = "") -> None:
 
 def _traces(forks: list[str], pi_files: list[str]) -> list[str]:
     erased = [f"Erased its part of the fork {fork}." for fork in forks]
-    return erased + [f"Pi's own file still holds it: {path}" for path in pi_files]
+    return erased + [f"The host's own file still holds it: {path}" for path in pi_files]
 
 
 def readmit(session: Annotated[str, typer.Argument(metavar="ID", help="The whole id.")]) -> None:

@@ -40,7 +40,7 @@ def ingest(
         bool, typer.Option("--stepwise", help="Publish a turn at a time, as in a live run.")
     ] = False,
 ) -> None:
-    """Publish Pi session files (by default your latest), wait for the agents, and print the memory."""
+    """Publish sessions of Pi, Claude Code or Codex (by default your latest), wait, and print the memory."""
     transcripts = [(path, known.read(path, warn)) for path in files or [known.latest_session_file()]]
     with connect(model=model) as connection:
         for path, transcript in transcripts:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from contemplator.engine.identity import Identities
 from contemplator.operations import persistence
 from contemplator.operations.project_notes import erase_notes
 from contemplator.operations.redaction import damaged_copies, drop_embeddings, opening, out_of_reach
@@ -86,12 +87,11 @@ def clear(
     return report
 
 
-def sessions_of(log: Log, project_id: str) -> list[str]:
-    """The sessions that began in a project, private ones too."""
+def sessions_of(backend: Backend, project_id: str) -> list[str]:
+    """The sessions that began in a project, or in one that was linked into it. Private ones count."""
+    identities = Identities(backend)
     return [
-        name
-        for name, opened in _openings(log).items()
-        if project_id == (opened.project or (opened.cwd and locate(opened.cwd).id))
+        name for name, opened in _openings(backend.log).items() if identities.of_session(opened) == project_id
     ]
 
 

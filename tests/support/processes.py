@@ -19,11 +19,6 @@ FOREIGN = re.compile(
 )
 
 
-# A test sets only the variables that this process lacks, so the folders of real agents are dropped for good.
-for _name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
-    os.environ.pop(_name, None)
-
-
 def environment(folder, **settings):
     """No key, setting or session of the person who runs the tests gets in."""
     own = {

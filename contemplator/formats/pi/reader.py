@@ -82,7 +82,7 @@ def _header(path: Path, line: str) -> Raw:
     header = _parse(line)
     if not header or header.get("type") != "session" or not isinstance(header.get("id"), str):
         cause = "its first line is not a session header with an id" if line else "it is empty"
-        raise BadInput(f"{path} is not a Pi session file: {cause}")
+        raise BadInput(f"{path} is not a Pi session file, nor one of Claude Code or Codex: {cause}")
     if header.get("version", 1) not in range(1, NEWEST_VERSION + 1):
         raise BadInput(
             f"{path} has session format version {ascii(header['version'])[:20]}, and this release reads "
