@@ -11,6 +11,7 @@ from contemplator.engine.session import SessionStream
 from contemplator_events.errors import ArchiveMissing, UnreadableEvent
 
 RANKED_CHARACTERS = 2000  # of each hit
+MAX_UNINDEXED_EVENTS = 50  # of a session that was searched with others; more are indexed for the next time
 
 Hit = Memory | Passage
 
@@ -30,8 +31,11 @@ def across(
     found: dict[tuple[str, str], tuple[str, Hit]] = {}
     for name in names:
         try:
-            for hit in within(connection.session(name), query, limit, conversation):
+            session = connection.session(name)
+            for hit in within(session, query, limit, conversation):
                 found.setdefault((hit.id, hit.text), (name, hit))
+            if session.projector.lag >= MAX_UNINDEXED_EVENTS:
+                session.projector.request_projection()
         except (ArchiveMissing, UnreadableEvent) as error:
             connection.warn(f"the session {name} was not searched: {error}")
     hits = list(found.values())

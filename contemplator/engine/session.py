@@ -9,7 +9,7 @@ from contemplator import clock
 from contemplator.core.due import Job, due
 from contemplator.core.intake.entries import check_id
 from contemplator.core.ledger import probes
-from contemplator.core.ledger.ledger import Ledger, apply
+from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.probes import Probe
 from contemplator.core.render import recall, render
 from contemplator.core.render.recall import Memory, Passage, Recall
@@ -22,7 +22,7 @@ from contemplator.engine.identity import Identities
 from contemplator.formats.calls import Classifier
 from contemplator.storage import waiting
 from contemplator.storage.backend import Backend
-from contemplator.storage.projector import Projector
+from contemplator.storage.projection.projector import SessionProjector
 from contemplator.storage.writer import Writer
 from contemplator_events.errors import BadInput
 from contemplator_events.ids import random_id
@@ -42,7 +42,7 @@ class SessionStream:
         check_id("a session", session_id)
         self.id = session_id
         self.backend = backend
-        self.projector = Projector(backend.log, f"session:{session_id}", Ledger, apply)
+        self.projector = SessionProjector(backend.log, f"session:{session_id}", backend.projections)
         self.writer = Writer(backend, self.projector, Classifier, self.opening)
         self.read, self.cached = self.projector.read, self.projector.cached
         self.publish, self.append_raw = self.writer.publish, self.writer.append_raw

@@ -143,7 +143,7 @@ def _delete_session(log: Log, its_forks: list[str], report: Deletion) -> None:
 def _purge(backend: Backend) -> list[str]:
     """Clear the files that keep what was once stored. Returns where a copy may be left."""
     home = backend.settings.home
-    remaining = persistence.purge(backend.store) + drop_embeddings(home)
+    remaining = persistence.purge(backend.store) + drop_embeddings(home) + backend.projections.purge()
     for path in damaged_copies(home):
         try:
             path.unlink(missing_ok=True)

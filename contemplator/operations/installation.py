@@ -13,8 +13,9 @@ from contemplator.engine.switch import switches_file
 from contemplator.runtime import embedded
 from contemplator.runtime.home import Home
 from contemplator.storage import embeddings
+from contemplator.storage.projection import folder as projections
 
-_IN_THE_DATA_FOLDER = ("redis", "run", "logs", "archive", f"{embeddings.CACHE}*")
+_IN_THE_DATA_FOLDER = ("redis", "run", "logs", "archive", projections.FOLDER, f"{embeddings.CACHE}*")
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def redact(backend: Backend, text: str, *, dry_run: bool = False) -> Redaction:
         for stream in report.streams:
             rewrite(log, stream, eraser.event)
         report.remaining += persistence.purge(backend.store)
-        report.remaining += drop_embeddings(backend.settings.home)
+        report.remaining += drop_embeddings(backend.settings.home) + backend.projections.purge()
         _clear_files(backend, needles, report)
     report.pi_files = sorted(map(str, _holding(pi_files, needles)))
     return report

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from contemplator.core.settings import Settings
+from contemplator.storage.projection.folder import Projections
 from contemplator_events.redis.archive import Archive
 from contemplator_events.redis.log import Log
 from contemplator_events.redis.schedule import SHARED_QUEUE, Schedule
@@ -22,6 +23,9 @@ class Backend:
         self.schedule = Schedule(store, runtime.queue if runtime else SHARED_QUEUE)
         folder = settings.archive_dir or settings.home / "archive"
         self.log = Log(store, Archive(store, folder, None if runtime else self.schedule))
+        self.projections = Projections(
+            settings, self.log, runtime.url if runtime else settings.redis_url or ""
+        )
 
     @classmethod
     def open(cls, settings: Settings) -> "Backend":

@@ -61,22 +61,25 @@ class Projector(Generic[State]):
         while True:
             page = self.log.read(self.stream, self._state.position)
             if self._state.position and (page.epoch != self.epoch or page.length < self._state.position):
-                self._state, self.size = self._empty(), 0
+                self._reset()
                 continue
             self.epoch = page.epoch
             try:
                 fold(self._state, self._apply, page.events, self.stream)
             except UnreadableEvent:
-                self._state, self.size = self._empty(), 0  # the event may be half applied
+                self._reset()  # the event may be half applied
                 raise
             self.size += sum(map(len, page.events))
             if self._state.position >= page.length or not page.events:
                 return
 
+    def _reset(self) -> None:
+        self._state, self.size = self._empty(), 0
+
 
 def fold(state: State, apply: Callable[[State, Event], None], events: Iterable[bytes], source: str) -> None:
     """Apply stored events. One that cannot be read is reported with its position."""
-    with _without_collection():
+    with without_collection():
         for position, data in enumerate(events, state.position + 1):
             try:
                 apply(state, codec.decode(data))
@@ -89,7 +92,7 @@ def fold(state: State, apply: Callable[[State, Event], None], events: Iterable[b
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
+def without_collection() -> Iterator[None]:
     """A fold only allocates, and the cycle collector would walk the growing ledger over and over."""
     enabled = gc.isenabled()
     gc.disable()

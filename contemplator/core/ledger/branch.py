@@ -26,6 +26,7 @@ class Result:
     lines: list[Line] = field(default_factory=list)
     covers: list[int] = field(default_factory=list)  # depths
     covered_tokens: int = 0
+    covered_entries: int = 0
     kept: list[Node] = field(default_factory=list)
     replacement: Node | None = None
 
@@ -49,6 +50,8 @@ class Branch:
         self.pool = Pool()
         self.memories: dict[str, Line] = {}
         """Every stored memory on the branch, active or not."""
+        self.kinds: dict[str, int] = {}
+        """How many of those there are of each kind."""
         self.arrivals: list[Line] = []
         """Every line that was ever on the branch, in the order of coming, for readers that keep a cursor."""
         self.consumed_by: dict[str, str] = {}
@@ -60,6 +63,8 @@ class Branch:
         self.covered = bytearray()
         """1 at the depth of each entry that a model has observed."""
         self.covered_tokens = 0
+        self.backlog_entries = 0
+        """How many entries no model has observed, less our own."""
         self.passes: list[Node] = []
         """The last entry of each chunk that a model has observed, in log order."""
         self.threads: Result | None = None
@@ -122,6 +127,7 @@ class Branch:
         start = len(self.path)
         self.path += nodes
         self.covered += bytes(len(nodes))
+        self.backlog_entries += sum(not node.entry.own for node in nodes)
         for node in nodes:
             self._positions += bytes(node.position - len(self._positions)) + b"\1"
         visible = [result for result in results if self.holds(result.anchor)]
@@ -176,6 +182,7 @@ class Branch:
             self.covered[depth] = 1
             self.pool.discard(self.as_edited(self.path[depth]).entry.digest_id)
         self.covered_tokens += result.covered_tokens
+        self.backlog_entries -= result.covered_entries
         self.passes += [result.anchor] if result.anchor else []
         if self._host_summary and self.covered[self._host_summary.depth]:
             self.pool.discard(self._host_summary.id)
@@ -205,7 +212,7 @@ class Branch:
         """It may repeat words that the host has since edited out. Digest lines stand in for its sources."""
         self.withdrawn.add(line.id)
         if line.memory.kind != "thread":
-            self.memories[line.id] = line
+            self._store(line)
             sources = set(line.memory.sources)
             for node in line.anchor.lineage():
                 if node.id in sources:
@@ -219,7 +226,7 @@ class Branch:
         if summary.id in self.memories:
             return
         if any(cited in self._retracted or cited in self.withdrawn for cited in summary.cites):
-            self.memories[summary.id] = line
+            self._store(line)
             self.withdrawn.add(summary.id)
         elif all(standings.get(used) in (Standing.STORED, Standing.KEPT) for used in summary.consumes):
             self._admit(line)
@@ -229,7 +236,7 @@ class Branch:
         line = result.lines[0]
         if line.id in self.memories:
             return
-        self.memories[line.id] = line
+        self._store(line)
         self.arrivals.append(line)
         if not self._host_summary or self._host_summary.depth < line.depth:
             self.pool.discard(self._host_summary.id if self._host_summary else "")
@@ -237,8 +244,13 @@ class Branch:
             if not self.covered[line.depth] and line.id not in self._retracted:
                 self.pool.add(line, Standing.PROVISIONAL)
 
-    def _admit(self, line: Line) -> None:
+    def _store(self, line: Line) -> None:
+        if line.id not in self.memories:
+            self.kinds[line.memory.kind] = self.kinds.get(line.memory.kind, 0) + 1
         self.memories[line.id] = line
+
+    def _admit(self, line: Line) -> None:
+        self._store(line)
         self.arrivals.append(line)
         self.opinion.add_memory(line)
         if line.id in self._retracted:

@@ -1,6 +1,5 @@
 """`apply(ledger, event)`: one session's events, folded."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,7 +40,7 @@ class Ledger:
         self.memories: dict[str, Line] = {}
         """Every stored memory, on any branch, skipped or not."""
         self.digests: dict[str, Node] = {}
-        self.cited_by: defaultdict[str, list[str]] = defaultdict(list)
+        self.cited_by: dict[str, list[str]] = {}
         """For a memory id or an entry id, the memories that cite it."""
         self.retracted: set[str] = set()
         self.compactions: list[said.CompactionRecorded] = []
@@ -53,11 +52,14 @@ class Ledger:
         self.observed_source_tokens = 0
         """Of the entries that a model has read, on any branch."""
         self.work = Jobs()
+        self.branches_made = 0
+        """How often a branch had to be worked out from the root."""
+        self.cache: dict[str, Any] = {}
+        """What readers have worked out from it. A projection on disk leaves this out."""
         self._awaiting_delivery: dict[str, Node] = {}
         self._digest_lines = DigestLines()
         self._files: list[FileUse] = []
         self._views: list[_View] = []  # the most recently used first
-        self._settings: tuple[dict[str, Any], SessionSettings] | None = None
 
     def apply(self, event: Event) -> None:
         """Fold the next event of the stream into the ledger, in place."""
@@ -109,8 +111,9 @@ class Ledger:
             if (nodes := _growth(view, leaf)) is not None:
                 break
         else:
+            self.branches_made += 1
             view, nodes = (
-                _View(Branch(self.retracted, self._digest_lines)),
+                _View(Branch(frozenset(self.retracted), self._digest_lines)),
                 list(leaf.lineage()) if leaf else [],
             )
         self._views = [view, *(other for other in self._views if other is not view)][:2]
@@ -121,9 +124,10 @@ class Ledger:
 
     def settings(self, branch: Branch) -> SessionSettings:
         values = self.configured | branch.overrides
-        if not self._settings or self._settings[0] != values:
-            self._settings = values, SessionSettings.of_stored(values)
-        return self._settings[1]
+        known: tuple[dict[str, Any], SessionSettings] | None = self.cache.get("settings")
+        if not known or known[0] != values:
+            known = self.cache["settings"] = values, SessionSettings.of_stored(values)
+        return known[1]
 
     def _add_entry(self, entry: said.EntryRecorded) -> None:
         node = Node(entry, self.nodes[entry.parent] if entry.parent else None, self.position)
@@ -190,7 +194,7 @@ class Ledger:
             line.label = labels.pop() if len(labels) == 1 and labels.isdisjoint(digest.BASIS) else line.label
         if self.memories.setdefault(memory.id, line) is line:
             for cited_id in (*memory.sources, *memory.cites):
-                self.cited_by[cited_id].append(memory.id)
+                self.cited_by.setdefault(cited_id, []).append(memory.id)
         return line
 
     def _resolve_coverage(self, result: Result, event: ev.ObservationsRecorded) -> None:
@@ -201,7 +205,9 @@ class Ledger:
         for node in map(self.nodes.__getitem__, event.covers):
             entry = node.entry
             result.covers.append(node.depth)
-            result.covered_tokens += 0 if entry.own else entry.tokens
+            if not entry.own:
+                result.covered_tokens += entry.tokens
+                result.covered_entries += 1
             if entry.id in event.kept or (node.is_request and entry.id not in cited):
                 result.kept.append(node)
 

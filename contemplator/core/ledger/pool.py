@@ -92,11 +92,16 @@ class Line:
         )
 
 
-class DigestLines(dict[Node, Line]):
+class DigestLines:
     """Each entry's digest line, made when it is first needed and shared by all branches."""
 
-    def __missing__(self, node: Node) -> Line:
-        return self.setdefault(node, Line(node, node.depth, 0))
+    def __init__(self) -> None:
+        self._by_position: dict[int, Line] = {}
+
+    def __getitem__(self, node: Node) -> Line:
+        if not (line := self._by_position.get(node.position)):
+            line = self._by_position[node.position] = Line(node, node.depth, 0)
+        return line
 
 
 class Pool:

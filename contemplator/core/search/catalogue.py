@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from weakref import WeakKeyDictionary
 
 from contemplator.core.ledger.branch import Branch
 from contemplator.core.ledger.ledger import Ledger
@@ -28,7 +27,6 @@ class Catalogue:
     def __init__(self, progress: Progress, entries: list[Postings], memories: list[Postings]) -> None:
         self.progress = progress
         self._entries, self._memories = entries, memories
-        self._indexed_memories: set[str] = set()
 
     def entries(self, ledger: Ledger, branch: Branch) -> Corpus:
         """The entries on a branch, numbered by their log position."""
@@ -63,22 +61,21 @@ class Catalogue:
         self, ledger: Ledger, branch: Branch, lines: Iterable[Line]
     ) -> Iterator[tuple[int, int, str, str]]:
         for line in lines:
-            if line.id not in self._indexed_memories and (not line.is_digest or line.id in branch.pool.lines):
-                self._indexed_memories.add(line.id)
+            if not line.is_digest or line.id in branch.pool.lines:
                 first = ledger.line(line.id) or line  # an id that was stored twice has one number
                 number = first.position << INDEX_BITS | first.sort_key & (1 << INDEX_BITS) - 1
-                yield number, first.depth, first.id, f"{first.memory.text}\n{dates.words_of(first.memory.at)}"
-
-
-_catalogues: WeakKeyDictionary[Ledger, Catalogue] = WeakKeyDictionary()
+                if not any(index.has(number) for index in self._memories):
+                    memory = first.memory
+                    yield number, first.depth, first.id, f"{memory.text}\n{dates.words_of(memory.at)}"
 
 
 def catalogue_of(ledger: Ledger) -> Catalogue:
     """Unless one was assigned, it is in memory and starts empty."""
-    if ledger not in _catalogues:
+    if "catalogue" not in ledger.cache:
         assign(ledger, Catalogue(Progress(), [Postings.in_memory()], [Postings.in_memory()]))
-    return _catalogues[ledger]
+    found: Catalogue = ledger.cache["catalogue"]
+    return found
 
 
 def assign(ledger: Ledger, catalogue: Catalogue) -> None:
-    _catalogues[ledger] = catalogue
+    ledger.cache["catalogue"] = catalogue

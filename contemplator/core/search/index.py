@@ -60,6 +60,9 @@ class Postings:
             if self._db.execute(f"INSERT OR IGNORE INTO {self._texts} VALUES (?, ?, ?, ?)", row).rowcount:
                 self._db.execute(f"INSERT INTO {self._words} (rowid, text) VALUES (?, ?)", (number, words))
 
+    def has(self, number: int) -> bool:
+        return bool(self._db.execute(f"SELECT 1 FROM {self._texts} WHERE number = ?", (number,)).fetchall())
+
     def latest(self, match: str | None) -> Iterator[Posting]:
         """The texts that match an FTS5 query, or else all, the latest first."""
         if match is None:

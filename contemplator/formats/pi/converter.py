@@ -19,10 +19,11 @@ from contemplator_events.types.records import Event
 from contemplator_events.types.results import EntryEdited, HostSummarized
 
 
-@dataclass(frozen=True)
+@dataclass
 class Compaction:
     """One of Pi's compactions. `last_dropped` is the last of our entries that it took out of the context."""
 
+    id: str
     summary: str
     last_dropped: str | None
 
@@ -32,7 +33,7 @@ class Converter:
 
     def __init__(self, header: Raw, warn: Warn, delegated: bool = False) -> None:
         """In a `delegated` session, the prompts come from another agent."""
-        self._delegated = delegated
+        self.delegated = delegated
         self.outline = Outline()
         self.compactions: dict[str, Compaction] = {}
         """For a Pi entry, the latest compaction on the way to it."""
@@ -53,7 +54,7 @@ class Converter:
             if compaction := self.compactions.get(raw.get("parentId") or ""):
                 self.compactions[raw["id"]] = compaction
             if fields := messages.conversation(raw):
-                if self._delegated and fields["role"] == "user":
+                if self.delegated and fields["role"] == "user":
                     fields["said_by"] = "delegator"
                 entry = HostEntry.model_construct(id=raw["id"], parent=parent, time=self._time, **fields)
                 self.outline.add(entry)
@@ -90,7 +91,7 @@ class Converter:
                 kept = string(raw.get("firstKeptEntryId"))
                 dropped = self.last_dropped(kept) if kept in self.outline.nearest else nearest
                 summary = string(raw.get("summary"))
-                self.compactions[raw["id"]] = Compaction(summary, dropped)
+                self.compactions[raw["id"]] = Compaction(raw["id"], summary, dropped)
                 if nearest and summary.strip() and not messages.is_ours(raw):
                     at = to_milliseconds(self._time)
                     record = memories.record("summary", summary, at, sources=(nearest,))

@@ -41,7 +41,7 @@ def read(path: Path, warn: Warn) -> PiFile:
     damaged: list[int] = []
     number = 0
     for number, line in lines:
-        raw = _parse(line)
+        raw = parse(line)
         if raw is None:
             damaged.append(number)
         elif raw.get("type") != "session":
@@ -70,7 +70,8 @@ def _lines(path: Path, warn: Warn) -> Iterator[tuple[int, str]]:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
 
 
-def _parse(line: str) -> Raw | None:
+def parse(line: str) -> Raw | None:
+    """None for a line that is not a JSON object."""
     try:
         raw = json.loads(line, strict=False)
     except (ValueError, RecursionError):
@@ -79,7 +80,7 @@ def _parse(line: str) -> Raw | None:
 
 
 def _header(path: Path, line: str) -> Raw:
-    header = _parse(line)
+    header = parse(line)
     if not header or header.get("type") != "session" or not isinstance(header.get("id"), str):
         cause = "its first line is not a session header with an id" if line else "it is empty"
         raise BadInput(f"{path} is not a Pi session file, nor one of Claude Code or Codex: {cause}")

@@ -3,7 +3,9 @@
 import threading
 from typing import Any
 
-from contemplator.storage.kinds import kind_of
+from contemplator.storage.kinds import KINDS, kind_of
+from contemplator.storage.projection.folder import Projections
+from contemplator.storage.projection.projector import SessionProjector
 from contemplator.storage.projector import Projector
 from contemplator_events.redis.log import Log
 
@@ -14,17 +16,24 @@ MAX_BYTES = 128 << 20  # of stored events, which take about four times that once
 class Ledgers:
     """A cache of projectors by stream, which drops the least recently used."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, projections: Projections | None = None) -> None:
+        """It starts from the `projections` that clients on this machine keep, and makes none itself."""
         self._log = log
+        self._projections = projections
         self._warm: dict[str, Projector[Any]] = {}  # the least recently used first
         self._lock = threading.Lock()
 
     def of(self, stream: str) -> Projector[Any]:
-        kind = kind_of(stream)
         with self._lock:
-            projector = self._warm.pop(stream, None) or Projector(self._log, stream, kind.empty, kind.apply)
+            projector = self._warm.pop(stream, None) or self._new(stream)
             size = sum(other.size for other in self._warm.values())
             while len(self._warm) >= MAX_LEDGERS or size > MAX_BYTES:
                 size -= self._warm.pop(next(iter(self._warm))).size if self._warm else size
             self._warm[stream] = projector
             return projector
+
+    def _new(self, stream: str) -> Projector[Any]:
+        kind = kind_of(stream)
+        if self._projections and kind is KINDS["session"]:
+            return SessionProjector(self._log, stream, self._projections, builds=False)
+        return Projector(self._log, stream, kind.empty, kind.apply)
