@@ -2,6 +2,6 @@
 
 `source.py` reads the events and `verify.py` checks the compactions. `steps.py` follows every memory from
 event to event, and `moment.py` shows one position or compares two. `why.py` tells a memory's life, with
-`origin.py` for the run that made it. `rerun.py` plays a conversation again and `compare.py` sets the two
-sessions side by side. `page/` is what `inspect` writes.
+`origin.py` for the run that made it and `placement.py` for its place in a render. `rerun.py` plays a
+conversation again and `compare.py` sets the two sessions side by side. `page/` is what `inspect` writes.
 """

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from contemplator import clock, config
+from contemplator.core.baseline import BASELINE
 from contemplator.core.intake.entries import Item
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.settings import ROLES, SessionSettings, Settings
@@ -63,7 +64,7 @@ class Rerun:
                 items.append(event.model_copy(update={"values": values}))
         if not ledger.nodes:
             raise BadInput(f"session {recording.id} has no entries to play again")
-        values = config.check(kept(ledger.configured), "the original", [], SessionSettings) | given
+        values = config.check(kept(BASELINE | ledger.configured), "the original", [], SessionSettings) | given
         settings = Settings.model_validate(
             {name: value for name, value in values.items() if value is not None}
         )

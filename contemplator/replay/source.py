@@ -22,11 +22,12 @@ from contemplator_events.types.records import Event
 
 @dataclass(frozen=True)
 class Recording:
-    """`beside` gives another session from the same place, if it is there."""
+    """`beside` gives another session from the same place, if it is there. `file` is where it was read."""
 
     id: str
     events: list[bytes]
     beside: Callable[[str], "Recording | None"] = lambda _: None
+    file: Path | None = None
 
     def position(self, given: int | None) -> int:
         """None is the end, and a negative number counts back from it."""
@@ -78,14 +79,14 @@ def from_file(path: Path, name: str = "") -> Recording:
     sessions = _sessions(path)
 
     def beside(other: str) -> Recording | None:
-        return Recording(other, sessions[other], beside) if other in sessions else None
+        return Recording(other, sessions[other], beside, path.absolute()) if other in sessions else None
 
     matches = [name] if name in sessions else [other for other in sessions if other.startswith(name)]
     if not sessions:
         raise BadInput(f"{path} holds no session")
     if not matches or (name and len(matches) > 1):
         raise NotFound(f"{name!r} does not name one session of {path}: {shorten(', '.join(sessions), 200)}")
-    return Recording(matches[0], sessions[matches[0]], beside)
+    return Recording(matches[0], sessions[matches[0]], beside, path.absolute())
 
 
 def _sessions(path: Path) -> dict[str, list[bytes]]:

@@ -1,5 +1,6 @@
 """A session event by event: what each one says, and which memories changed state with it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -7,7 +8,7 @@ from itertools import islice
 from contemplator.core.ledger import digest
 from contemplator.core.ledger.branch import Branch
 from contemplator.core.ledger.ledger import Ledger
-from contemplator.core.ledger.pool import Line
+from contemplator.core.ledger.pool import Line, sort_key
 from contemplator.core.ledger.probes import OUTCOME_WORDS
 from contemplator.core.ledger.tree import whole_text
 from contemplator.core.render import recall
@@ -80,6 +81,8 @@ class _States:
         self._branch = ledger.current()
         self._arrived = len(self._branch.arrivals)
         self._states: dict[str, str] = {}
+        self._ranks: dict[str, int] = {}  # in the order of first sight
+        self._anchored_at: defaultdict[str, set[str]] = defaultdict(set)
         self._pooled: dict[str, None] = {}  # in the order of coming
         self._threads: list[str] = []
         digests = (name for name, node in ledger.digests.items() if not node.entry.own)
@@ -89,7 +92,7 @@ class _States:
         branch = self._ledger.current()
         names = [memory.id for memory in event.memories()] if isinstance(event, results.Anchored) else []
         if branch is not self._branch:
-            names = [*self._states, *branch.pool.lines, *names]
+            names = [*self._differing(branch, event), *names]
         else:
             names += [line.id for line in branch.arrivals[self._arrived :]]
             if isinstance(event, results.Anchored):
@@ -101,11 +104,38 @@ class _States:
         left = (name for name in reversed(self._pooled) if name not in branch.pool.lines)
         return changes + self._update(list(islice(left, len(self._pooled) - len(branch.pool.lines)))[::-1])
 
+    def _differing(self, new: Branch, event: Event) -> list[str]:
+        """The memories whose state may differ on another branch: those seen before, and then the new ones."""
+        old = self._branch
+        names = {*self._threads, *(record.id for part in open_threads(self._ledger, new) for record in part)}
+        if isinstance(event, said.MemoryRetracted):
+            names.add(event.id)
+        names |= old.withdrawn ^ new.withdrawn
+        for before, after in (
+            (old.pool.lines, new.pool.lines),
+            (old.memories, new.memories),
+            (old.consumed_by, new.consumed_by),
+            (old.superseded_by, new.superseded_by),
+        ):
+            names |= set(before).symmetric_difference(after)
+        for one, other in ((old, new), (new, old)):
+            for node in reversed(one.path):
+                if other.holds(node):
+                    break
+                names.update(self._anchored_at.get(node.id, ()))
+        seen = sorted((name for name in names if name in self._ranks), key=self._ranks.__getitem__)
+        unseen = (
+            new.pool.lines[name] for name in names if name in new.pool.lines and name not in self._ranks
+        )
+        return [*seen, *(line.id for line in sorted(unseen, key=sort_key))]
+
     def _update(self, names: Iterable[str]) -> list[Change]:
         ledger, branch, changes = self._ledger, self._branch, []
         for name in names:
             if not (line := branch.find(name) or ledger.line(name)):
                 continue
+            self._ranks.setdefault(name, len(self._ranks))
+            self._anchored_at[line.anchor.id].add(name)
             if name in branch.pool.lines:
                 self._pooled[name] = None
             else:

@@ -1,6 +1,5 @@
 """Why the agent believes something: the life of a memory or a probe, or what became of an entry."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -10,13 +9,14 @@ from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.pool import Line
 from contemplator.core.ledger.probes import Probe
 from contemplator.core.ledger.tree import MAX_CALL_DISTANCE, Node
-from contemplator.core.render import ranges, recall, render
+from contemplator.core.render import recall, render
 from contemplator.core.render.recall import Memory, Passage
 from contemplator.core.reports.views import probe_text
 from contemplator.core.text.lines import clip, plural
 from contemplator.replay import origin, steps, verify
 from contemplator.replay.moment import state_text
 from contemplator.replay.origin import Origin
+from contemplator.replay.placement import place
 from contemplator.replay.source import Recording
 from contemplator_events.types.opinion import ContemplationRecorded, ProbeDelivered, ProbeRaised
 from contemplator_events.types.results import Anchored, ObservationsRecorded
@@ -24,7 +24,6 @@ from contemplator_events.types.results import Anchored, ObservationsRecorded
 MAX_SHOWN = 12  # of each list, unless all is asked for
 TEXT_CHARACTERS = 600
 
-_RANGE_LINE = re.compile(r"^\[([0-9a-f]{12})\] .* more memor(?:y|ies), folded$", re.MULTILINE)
 _MEANING = {
     "replaced": "a model observed its entry, and cited nothing from it",
     "withdrawn": "it rests on a retracted memory, or on an entry that the host has edited since",
@@ -139,13 +138,14 @@ def _now(ledger: Ledger, branch: Branch, line: Line) -> str:
         if line.is_digest and line.anchor.entry.own:
             return "It is never in the active memory: its entry is contemplator's own output."
         return f"It is not in the active memory. It is {state_text(state, by)}{meaning}."
-    text = render.render(ledger, ledger.leaf).text
-    if f"\n[{line.id}] " in text:
+    placement = place(ledger, branch, render.render(ledger, ledger.leaf).text)
+    if line.id in placement.shown:
         return "It is in the active memory."
-    spans = filter(None, (ranges.resolve(ledger, name) for name in _RANGE_LINE.findall(text)))
-    holder = next((span for span in spans if span.start <= line.depth < span.stop), None)
+    if row := next((name for name, run in placement.merged.items() if line.id in run), None):
+        return f"It is in the active memory, merged into the line {row}."
+    holder = next((name for name, held in placement.folded.items() if line.id in held), None)
     cap = plural(ledger.settings(branch).cap, "token")
-    folded = f", and is folded into the range {holder.id}" if holder and line.id in branch.pool.lines else ""
+    folded = f", and is folded into the range {holder}" if holder else ""
     return f"It is active, but has no room in a render of {cap}{folded}."
 
 

@@ -138,9 +138,9 @@ def test_a_diff_goes_either_way_and_says_why_a_memory_left(history):
         return {(row["line"].partition(": ")[2][:5], row["state"]) for row in rows}
 
     assert changes(5, 6) == {("Alpha", "consumed"), ("Beta ", "consumed"), ("Both", "active")}
-    assert changes(6, 5) == {("Alpha", "active"), ("Beta ", "active"), ("Both ", "not yet made")}
+    assert changes(6, 5) == {("Alpha", "active"), ("Beta ", "active"), ("Both", "not yet made")}
     assert changes(6, 8) == {
-        ("Both ", "on another branch"),
+        ("Both", "on another branch"),
         ("Go on", "on another branch"),
         ("Gamma", "active"),
     }

@@ -69,8 +69,11 @@ def test_the_request_of_a_resumed_review_holds_the_earlier_attempt(with_model):
         with_model, in_turn(call("search_memories", query="4711"), error(500), propose())
     )
     story = explain(recording_of(session), first(session, "review"))
-    assert texts(story) == [model.requests("reviewer")[-1].texts]
-    assert "4711" in texts(story)[0][-1]
+    [[*opening, _, result]] = texts(story)
+    *sent_opening, _, sent_result = model.requests("reviewer")[-1].texts
+    # The earlier attempt's call and its result are sent as plain text.
+    assert (sent_opening, sent_result) == (opening, f"The tool answered:\n{result}")
+    assert "4711" in result
     assert "never injected" in story.now
 
 
@@ -113,6 +116,13 @@ def test_a_life_names_what_consumed_superseded_and_brought_back_a_memory():
     ]
     assert (story.compactions, story.origin.kind) == ((1,), "imported")
     assert f"withdrawn with {two}" in as_text(explain(recorded(history), summary))
+
+
+def test_a_digest_line_that_a_render_merges_is_not_called_folded():
+    chat = Chat().user("Go.").tool("read", "one", path="a.py").tool("read", "two", path="b.py")
+    history = History(chat)
+    first_read, second_read = (history.ledger.nodes[name].entry.digest for name in ("e3", "e5"))
+    assert explain(recorded(history), first_read).now.endswith(f"merged into the line {second_read}.")
 
 
 def test_an_entry_is_covered_through_summaries_also_on_a_branch_that_was_left():

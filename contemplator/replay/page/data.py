@@ -1,24 +1,24 @@
 """What the page knows. Each thing is stored once, with the positions at which its state changed."""
 
+import json
 from collections import defaultdict
-from dataclasses import asdict
 from typing import Any
 
 from contemplator.core.ledger import digest, probes
-from contemplator.core.ledger.jobs import Spend
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.pool import Line, sort_key
-from contemplator.core.ledger.tree import Node, whole_text
-from contemplator.core.reports import views
-from contemplator.core.text.lines import clip, printable
+from contemplator.core.ledger.tree import Node, joined, whole_text
+from contemplator.core.text.lines import clip, printable, shorten
 from contemplator.replay import steps
+from contemplator.replay.page import renders, spend
 from contemplator.replay.source import Recording
-from contemplator.replay.verify import verify
 from contemplator_events.types import opinion
-from contemplator_events.types.conversation import EntryRecorded
-from contemplator_events.types.work import CallFinished, CallStarted
+from contemplator_events.types.conversation import CompactionRecorded, EntryRecorded
+from contemplator_events.types.records import Event, MemoryRecord
+from contemplator_events.types.work import CallFinished, JobFailed
 
-TEXT_CHARACTERS = 20_000  # of an entry or a digest line; `recall` has the rest
+TEXT_CHARACTERS = 20_000  # of an entry, a digest line or a field of an event; `why --full` has the rest
+SUBJECT_CHARACTERS = 200
 
 Life = list[tuple[int, str, tuple[str, ...]]]
 
@@ -28,13 +28,10 @@ def collect(recording: Recording) -> dict[str, Any]:
     lines: dict[str, Line] = {}
     lives: defaultdict[str, Life] = defaultdict(list)
     probe_lives: defaultdict[str, Life] = defaultdict(list)
-    # One value for each position, from 0. An entry's caption is left to the page, which has its text.
-    series: dict[str, list[Any]] = {name: [0] for name in ("active", "pool", "tokens", "usd")}
-    series |= {"leaf": [None], "caption": ["before the first event"]}
+    events = []
+    series: dict[str, list[Any]] = {"active": [0], "pool": [0], "leaf": [None]}  # by position, from 0
     active = pool = 0
-    branch, spend = ledger.current(), Spend()
-    # A reservation would be a spike in the plot, so it counts only where it was never settled.
-    settled = {event.call for _, event in recording.find("call_finished")}
+    branch = ledger.current()
     for step in steps.walk(recording, ledger):
         for change in step.changes:
             lines.setdefault(change.line.id, change.line)
@@ -42,35 +39,30 @@ def collect(recording: Recording) -> dict[str, Any]:
             active += change.sign
             pool += change.sign * change.line.memory.tokens
         is_entry = isinstance(step.event, EntryRecorded)
+        if not is_entry:
+            events.append(_event(step.position, step.event))
         if not is_entry or ledger.current() is not branch:
             branch = ledger.current()
             _follow_probes(ledger, probe_lives)
-        if isinstance(step.event, CallFinished):
-            spend.add(step.event.usage)
-        elif isinstance(step.event, CallStarted) and step.event.call not in settled:
-            spend.add(step.event.reserved)
-        for name, value in {
-            "active": active,
-            "pool": pool,
-            "tokens": spend.input + spend.output,
-            "usd": round(spend.usd, 6),
-            "leaf": ledger.leaf.id if ledger.leaf else None,
-            "caption": "" if is_entry else steps.caption(step.event),
-        }.items():
-            series[name].append(value)
+        series["active"].append(active)
+        series["pool"].append(pool)
+        series["leaf"].append(ledger.leaf.id if ledger.leaf else None)
     makers = {line: result.event.run for result in ledger.results for line in result.lines}
     return {
         "id": recording.id,
+        "file": str(recording.file or ""),
         "parent": ledger.opened.parent if ledger.opened else "",
-        "series": series,
+        "series": series | spend.series(recording, ledger),
         "entries": list(map(_entry, ledger.nodes.values())),
+        "events": events,
         "memories": [
             _memory(line, lives[line.id], makers.get(line, ""))
             for line in sorted(lines.values(), key=sort_key)
         ],
         "opinions": _opinions(ledger, probe_lives),
-        "runs": _runs(ledger),
-        "compactions": list(map(asdict, verify(recording))),
+        "runs": [spend.of_run(run) | {"id": name} for name, run in ledger.work.runs.items()],
+        "compactions": sorted(renders.compactions(recording), key=lambda each: each["position"]),
+        "preview": renders.preview(ledger),
     }
 
 
@@ -91,7 +83,7 @@ def _text(text: str) -> str:
 
 def _entry(node: Node) -> dict[str, Any]:
     entry = node.entry
-    return {
+    about: dict[str, Any] = {
         "id": entry.id,
         "parent": entry.parent,
         "position": node.position,
@@ -102,6 +94,40 @@ def _entry(node: Node) -> dict[str, Any]:
         "tokens": entry.tokens,
         "text": _text(whole_text(entry)),
     }
+    if answered := node.call():
+        asker, call = answered
+        subject = printable(
+            shorten(digest.short_paths(call.command or ", ".join(call.paths)), SUBJECT_CHARACTERS)
+        )
+        about |= {"asker": asker.id, "call": _text(joined("", "", [call], "")), "subject": subject}
+    return about
+
+
+def _event(position: int, event: Event) -> dict[str, Any]:
+    """Any event but an entry. Its memories and a compaction's text are stored elsewhere."""
+    hidden = {"type", "v", "at"} | {name for name, value in event if _holds_memories(value)}
+    if isinstance(event, CompactionRecorded):
+        hidden.add("text")
+    fields = event.model_dump(mode="json", exclude=hidden, exclude_defaults=True)
+    return {
+        "position": position,
+        "type": event.type,
+        "at": getattr(event, "at", None) or None,
+        "failed": isinstance(event, JobFailed) or (isinstance(event, CallFinished) and bool(event.error)),
+        "text": printable(steps.caption(event)),
+        "fields": {name: _text(_field_text(value)) for name, value in fields.items()},
+    }
+
+
+def _holds_memories(value: object) -> bool:
+    members = value if isinstance(value, tuple) else (value,)
+    return any(isinstance(member, MemoryRecord) for member in members)
+
+
+def _field_text(value: object) -> str:
+    if isinstance(value, list) and all(isinstance(member, str) for member in value):
+        return ", ".join(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=1)
 
 
 def _memory(line: Line, life: Life, run: str) -> dict[str, Any]:
@@ -111,6 +137,7 @@ def _memory(line: Line, life: Life, run: str) -> dict[str, Any]:
         "kind": "digest" if line.is_digest else memory.kind,
         "label": "thread" if memory.kind == "thread" else line.label,
         "text": _text(memory.text),
+        "rule": line.is_rule,
         "run": run,
         "life": life,
     }
@@ -140,16 +167,9 @@ def _opinions(ledger: Ledger, probe_lives: dict[str, Life]) -> list[dict[str, An
             case _:
                 continue
         about = event.model_dump(include={"id", "at", "cites", "run"})
+        if kind == "probe":
+            about |= event.model_dump(include={"concern", "at_finish"})
         rows.setdefault(
             event.id, about | {"kind": kind, "label": kind.split()[0], "text": _text(text), "life": life}
         )
     return list(rows.values())
-
-
-def _runs(ledger: Ledger) -> dict[str, dict[str, Any]]:
-    runs = {}
-    for name, run in ledger.work.runs.items():
-        about = views.transcript(run)
-        runs[name] = {field: about[field] for field in ("role", "models", "tokens")}
-        runs[name] |= {"calls": len(run.calls), "usd": sum(call.usage.usd for call in run.calls)}
-    return runs

@@ -17,12 +17,16 @@ from contemplator_events.errors import BadInput
 
 SCRIPTS = (
     "history.js",
+    "renders.js",
     "widgets.js",
+    "pane.js",
     "plots.js",
     "timeline.js",
     "panels.js",
     "graph.js",
+    "reader.js",
     "detail.js",
+    "address.js",
     "main.js",
 )
 

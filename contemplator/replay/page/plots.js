@@ -27,7 +27,7 @@ function plot(box, values, nothing) {
   );
   const drag = (event) => {
     const { left, width } = box.getBoundingClientRect();
-    if (event.buttons === 1) goTo((END * (event.clientX - left)) / width);
+    if (event.buttons === 1) goTo((END * (event.clientX - left)) / width, "drag");
   };
   box.addEventListener("pointerdown", drag);
   box.addEventListener("pointermove", drag);
@@ -37,15 +37,17 @@ function plot(box, values, nothing) {
 function drawMarks() {
   const notable = [...data.memories.filter((memory) => memory.kind === "signal"), ...data.opinions];
   const marks = [
-    ...data.compactions.map((check) => ["compaction", check.recorded]),
+    ...data.compactions.map((check) => ["compaction", check.position, check]),
     ...notable.map((item) => [tone(item), item.position, item]),
   ];
   // Marks that would lie on top of each other are drawn once.
   const apart = new Map(marks.map((mark) => [`${mark[0]} ${Math.round((300 * mark[1]) / END)}`, mark]));
   for (const [kind, position, item] of apart.values()) {
     const mark = button(kind, () => {
-      goTo(position);
-      if (item) select(item);
+      setPosition(position);
+      left.refresh();
+      left.follow();
+      select(item);
     });
     mark.title = `${position}: ${captionAt(position)}`;
     mark.tabIndex = -1;
@@ -59,6 +61,10 @@ const cursors = [
   plot($("spend-plot"), series.tokens, "no model was called"),
 ];
 
+function reservedText(tokens, calls) {
+  return calls ? `includes ${number(tokens)} reserved for ${plural(calls, "unanswered call")}` : "";
+}
+
 function drawHistory() {
   const { position } = view;
   for (const move of cursors) move();
@@ -68,6 +74,7 @@ function drawHistory() {
   $("pool-note").textContent = plural(series.active[position], "memory", "memories");
   $("spend-value").textContent = plural(series.tokens[position], "token");
   $("spend-note").textContent = series.usd[END] ? `$${series.usd[position].toFixed(4)}` : "";
+  $("spend-reserved").textContent = reservedText(series.reserved[position], series.unanswered[position]);
   $("back").disabled = position === 0;
   $("forward").disabled = position === END;
 }

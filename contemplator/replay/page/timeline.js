@@ -30,18 +30,27 @@ const gutterWidth = LANE * (1 + branches.reduce((most, branch) => Math.max(most,
 function lanes(entry) {
   const x = (branch) => LANE * (branch.lane + 0.5);
   const [here, middle] = [x(entry.branch), ROW / 2];
-  // Between the rows of a search there is no line to draw.
-  const passing = view.words.length ? [] : branches.filter((b) => b.start <= entry.position && entry.position <= b.end);
-  const lines = passing.map((branch) => {
+  // Between the rows of a search or a filter there is no line to draw.
+  const isWhole = !view.words.length && left.filter === ALL;
+  const passing = isWhole ? branches.filter((b) => b.start <= entry.position && entry.position <= b.end) : [];
+  const paths = passing.map((branch) => {
     const top = branch.start < entry.position ? 0 : middle;
     const straight = `M${x(branch)} ${top}V${branch.end > entry.position ? ROW : middle}`;
-    return shape("path", { d: branch.fork === entry ? `M${here} ${middle}Q${x(branch)} ${middle} ${x(branch)} ${ROW}` : straight });
+    return branch.fork === entry ? `M${here} ${middle}Q${x(branch)} ${middle} ${x(branch)} ${ROW}` : straight;
   });
+  // Any number of branches can share the last lane.
+  const lines = [...new Set(paths)].map((d) => shape("path", { d }));
   const dot = shape("circle", { class: tone(entry), cx: here, cy: middle, r: entry === leaf() ? 5.5 : 3.5 });
   return shape("svg", { class: "lanes", width: gutterWidth, height: ROW }, ...lines, dot);
 }
 
-/** A click goes to the last position at which the leaf was on the branch. */
+/** Goes to the last position at which the leaf was on the branch. */
+function visitBranch(branch, gesture) {
+  setPosition(series.leaf.findLastIndex((id) => entries.get(id)?.branch === branch));
+  select(leaf(), gesture);
+  middle.follow();
+}
+
 function branchRow(branch) {
   const shown = branch.entries.filter(exists);
   const heading = [
@@ -50,8 +59,8 @@ function branchRow(branch) {
     leaf()?.branch === branch && element("span", "state", "current"),
     element("time", "", stamp(branch.entries[0].at).slice(11)),
   ];
-  const visit = () => goTo(series.leaf.findLastIndex((id) => entries.get(id)?.branch === branch));
-  const row = button("row", visit, twoLines(heading, excerpt(branch.entries[0].text)));
+  const row = element("button", "row", twoLines(heading, excerpt(branch.entries[0].text)));
+  row.classList.toggle("selected", leaf()?.branch === branch);
   row.classList.toggle("faded", !shown.length);
   return row;
 }

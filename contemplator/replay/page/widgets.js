@@ -22,11 +22,16 @@ function shape(tag, attributes, ...children) {
   return node;
 }
 
+const TONES = new Map([
+  ...["user", "agent", "tool", "summary", "signal", "probe", "review", "thread"].map((name) => [name, name]),
+  ...Object.entries({ assistant: "agent", context: "agent", shell: "tool", notice: "review" }),
+]);
+
 /** The class that gives an item its colour. */
 function tone(item) {
   if (item.failed) return "failed";
-  const name = item.role ?? item.label;
-  return { assistant: "agent", context: "agent", shell: "tool", notice: "review" }[name] ?? name;
+  if (["event", "render", "range"].includes(item.kind)) return item.kind;
+  return TONES.get(item.role ?? item.label) ?? "plain";
 }
 
 /** The start of a text, or the part around the first word of the search, with that word marked. */
@@ -43,95 +48,54 @@ function twoLines(heading, text) {
   return element("span", "lines", element("span", "heading", ...heading), text);
 }
 
+const badge = (text, className = "") => text && element("span", `state ${className}`, text);
+const clock = (item) => item.at && element("time", "", stamp(item.at).slice(11));
+
+/** What is worth a glance besides an item's state. */
+function marksOf(item) {
+  return [
+    badge(lossOf(item), "lost"),
+    item.rule && badge("rule"),
+    item.edits?.some(exists) && badge("edited by the host"),
+    item.outcome && badge(item.outcome, item.failed ? "lost" : ""),
+  ];
+}
+
+/** A list opens its own rows. Elsewhere, pass the row to `linkTo`. */
 function itemRow(item, gutter) {
   const state = stateOf(item);
   const heading = [
     element("span", `label ${tone(item)}`, item.label),
-    element("code", "", item.id),
+    item.kind !== "render" && element("code", "", item.subject || item.id),
     item.kind === "digest" && element("span", "", "digest"),
-    state && state !== "active" && element("span", "state", state),
-    element("time", "", stamp(item.at).slice(11)),
+    item.concern && element("span", "", item.concern.replace("_", " ")),
+    state !== "active" && badge(state),
+    ...marksOf(item),
+    clock(item),
   ];
-  const row = button("row", () => select(item), gutter, twoLines(heading, excerpt(item.text)));
+  const text = item.kind === "render" && !view.words.length ? tally(item) : item.text;
+  const row = element("button", "row", gutter, twoLines(heading, excerpt(text)));
   row.classList.toggle("faded", isFaded(item));
   row.classList.toggle("selected", item === view.selected);
   row.classList.toggle("linked", Boolean(view.selected?.below.includes(item) || view.selected?.above.includes(item)));
   return row;
 }
 
-const ROW = 48; // pixels, as in page.css
+function linkTo(item, node = element("button", "link id", item.id)) {
+  node.addEventListener("click", () => select(item));
+  return node;
+}
 
-/** Tabs over one list, of which only the rows in sight exist. A tab has a name, items(), row() and `empty`. */
-class Pane {
-  constructor(name, tabs) {
-    this.box = $(name);
-    this.tabs = tabs;
-    this.tab = tabs[0];
-    this.items = [];
-    this.rows = new Map();
-    this.sheet = this.box.appendChild(element("div", "sheet"));
-    this.notice = this.box.appendChild(element("p", "empty"));
-    for (const tab of tabs) {
-      tab.count = element("small", "");
-      tab.button = $(`${name}-tabs`).appendChild(button("", () => this.open(tab), tab.name, tab.count));
-      tab.button.setAttribute("role", "tab");
-    }
-    this.box.addEventListener("scroll", () => this.draw());
-    new ResizeObserver(() => this.draw()).observe(this.box);
-  }
-
-  open(tab) {
-    this.tab = tab;
-    this.refresh();
-    this.follow();
-  }
-
-  refresh() {
-    for (const tab of this.tabs) {
-      const items = tab.items();
-      tab.count.textContent = number(items.length);
-      tab.button.setAttribute("aria-selected", tab === this.tab);
-      if (tab === this.tab) this.items = items;
-    }
-    this.sheet.style.height = `${this.items.length * ROW}px`;
-    this.notice.textContent = this.items.length ? "" : view.words.length ? "Nothing matches." : this.tab.empty;
-    const focused = [...this.rows].find(([, row]) => row === document.activeElement);
-    this.rows.clear();
-    this.sheet.replaceChildren();
-    this.draw();
-    this.rows.get(focused?.[0])?.focus({ preventScroll: true });
-  }
-
-  /** Scroll to where things are happening: the tab's own choice, or else the end. */
-  follow() {
-    const index = this.items.indexOf(this.tab.current?.());
-    this.box.scrollTop = (index < 0 ? this.items.length : index + 3) * ROW - this.box.clientHeight;
-    this.draw();
-  }
-
-  reveal(item) {
-    const top = this.items.indexOf(item) * ROW;
-    const { scrollTop, clientHeight } = this.box;
-    if (top >= 0 && (top + ROW <= scrollTop || top >= scrollTop + clientHeight)) {
-      this.box.scrollTop = top - clientHeight / 2;
-      this.draw();
-    }
-  }
-
-  draw() {
-    const first = Math.max(Math.floor(this.box.scrollTop / ROW) - 5, 0);
-    const stop = Math.min(first + Math.ceil(this.box.clientHeight / ROW) + 11, this.items.length);
-    for (const [index, row] of this.rows) {
-      if (index >= first && index < stop) continue;
-      row.remove();
-      this.rows.delete(index);
-    }
-    for (let index = stop - 1; index >= first; index--) {
-      if (this.rows.has(index)) continue;
-      const row = this.tab.row(this.items[index]);
-      row.style.top = `${index * ROW}px`;
-      this.sheet.insertBefore(row, this.rows.get(index + 1) ?? null);
-      this.rows.set(index, row);
-    }
-  }
+function tally(render) {
+  if (!render.text) return render.detail;
+  const count = (groups) => Object.values(groups).reduce((sum, ids) => sum + ids.length, 0);
+  const counts = {
+    shown: render.shown.length,
+    merged: count(render.merged),
+    folded: count(render.folded),
+    "left out": render.left_out.length,
+    "still in the context": render.in_context.length,
+  };
+  const parts = Object.entries(counts).filter(([, size]) => size);
+  return parts.map(([how, size]) => `${number(size)} ${how}`).join(", ") || "no memories";
 }
