@@ -26,11 +26,15 @@ class Ledgers:
     def of(self, stream: str) -> Projector[Any]:
         with self._lock:
             projector = self._warm.pop(stream, None) or self._new(stream)
-            size = sum(other.size for other in self._warm.values())
-            while len(self._warm) >= MAX_LEDGERS or size > MAX_BYTES:
-                size -= self._warm.pop(next(iter(self._warm))).size if self._warm else size
+            while len(self._warm) >= MAX_LEDGERS or self._counted_bytes() > MAX_BYTES:
+                del self._warm[next(iter(self._warm))]
             self._warm[stream] = projector
             return projector
+
+    def _counted_bytes(self) -> int:
+        """The largest is left out. If it alone passed the bound, every other job would have it folded again."""
+        sizes = [projector.size for projector in self._warm.values()]
+        return sum(sizes) - max(sizes, default=0)
 
     def _new(self, stream: str) -> Projector[Any]:
         kind = kind_of(stream)
