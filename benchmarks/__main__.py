@@ -1,11 +1,14 @@
-"""`make bench`: every benchmark, as one table. Three figures in a row are for 1,000, 10,000 and 100,000 entries."""
+"""`make bench`: every benchmark, as one table.
+
+Three figures in a row are for 1,000, 10,000 and 100,000 entries, and two are for the last two of those.
+"""
 
 import os
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import cost, extension, footprint, looks, retrieval, signals, speed
+from benchmarks import cold, cost, extension, footprint, looks, retrieval, signals, speed
 from benchmarks.table import print_table
 from tests.support.processes import environment
 
@@ -14,7 +17,7 @@ with tempfile.TemporaryDirectory() as folder:
     os.environ.clear()
     os.environ.update(own)
     rows = []
-    for benchmark in (speed, footprint, extension, cost, looks, signals, retrieval):
+    for benchmark in (speed, cold, footprint, extension, cost, looks, signals, retrieval):
         print(f"running {benchmark.__name__}", file=sys.stderr)
         rows += benchmark.rows()
 print_table(rows)

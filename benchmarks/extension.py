@@ -4,15 +4,17 @@ import json
 import random
 import tempfile
 from collections import Counter
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 
 import contemplator
-from benchmarks import generated
-from benchmarks.table import Row, print_table
+from benchmarks import generated, repeated
+from benchmarks.cold import await_builder
+from benchmarks.table import Row, print_table, without_data
 from tests.support.desk import Desk
 from tests.support.model_server import ModelServer, Reply, call
 from tests.support.pi import pi_environment
-from tests.support.processes import ROOT, Worker, environment, until
+from tests.support.processes import DATA, ROOT, Worker, environment, until
 from tests.support.scripts import in_turn, observe_one_in_five
 from tests.support.sessions import Chat, pi_text
 
@@ -25,6 +27,8 @@ _REPLY["usage"] = dict.fromkeys(("input", "output", "cacheRead", "cacheWrite", "
 
 
 def rows():
+    if not DATA.is_dir():
+        return [without_data("The extension")]
     models, times, sizes = ModelServer(), [], None
     for size in generated.SIZES:
         with generated.durable_redis() as server, tempfile.TemporaryDirectory() as name:
@@ -43,17 +47,25 @@ def rows():
                 finally:
                     desk.clear()
                     worker.kill()
+                    await_builder(Path(name))
     models.close()
     ours, pis = (" / ".join(f"{time[side]:.3g}" for time in times) + " ms" for side in (0, 1))
+    is_flat = all(large[0] <= 2 * small[0] for small, large in pairwise(times))
     share = observing[0] / observing[1]
-    met = share < 0.05 and times[2][0] <= 2 * times[1][0]
     return [
         Row(
-            "The extension's time on Pi's thread, per turn",
-            f"{ours}; {share:.1%} at 10,000, with the observer at work",
+            "The extension's time on Pi's thread, per turn, with the observer idle (`blocking` mode)",
+            ours,
             f"Pi's own {pis}",
-            "flat, 5%",
-            met,
+            "twice the size before, 5%",
+            is_flat and all(time[0] < 0.05 * time[1] for time in times),
+        ),
+        Row(
+            "The same at 10,000 entries, with the observer at work",
+            f"{observing[0]:.3g} ms; {share:.1%}",
+            f"Pi's own {observing[1]:.3g} ms",
+            "5%",
+            share < 0.05,
         ),
         Row(
             "Pi's file over its conversation, 10,000 entries",
@@ -66,10 +78,16 @@ def rows():
 
 
 def _session_file(desk, size):
-    """A long session that has just been compacted."""
+    """A long session of real text that has just been compacted."""
     chat, rng = Chat(), random.Random(size)
-    while len(chat.entries) < size:
-        generated.turn(chat, rng)
+    real = [entry for entry, _ in repeated.originals() if entry.role in ("user", "assistant", "tool")]
+    for entry in islice(cycle(real), size - 2):
+        calls = [
+            contemplator.ToolCall(id=each.id, name=each.name, arguments=each.arguments)
+            for each in entry.calls
+        ]
+        chat.add(entry.role, entry.text, calls=calls, call_id=entry.call_id, tool=entry.tool)
+    chat.user("Is that all?").agent("It is.")
     ids = {entry.id: f"{number:08x}" for number, entry in enumerate(chat.entries)}
     entries = [
         {

@@ -13,9 +13,11 @@ import contemplator
 from benchmarks import generated
 from benchmarks.speed import median
 from benchmarks.table import Row, print_table, without_data
+from contemplator import clock
 from contemplator.core.ledger.tree import whole_text
 from contemplator.runtime import embedded
 from contemplator.runtime.home import Home
+from contemplator_events.types.work import JobFinished
 from tests.support.model_server import ModelServer
 from tests.support.processes import DATA, Worker, environment
 from tests.support.scripts import agents, observe_one_in_five
@@ -136,11 +138,14 @@ def _load(models):
                         session.publish(generated.turn(chat, rng).entries[before:])
                         time.sleep(4 / LIVE_SESSIONS)
                     sizes.append(_resident_megabytes(worker.process.pid))
-                    end = time.monotonic()
+                end = clock.now()
+                finished = [at for session in sessions for at in _finishing_times(session)]
         finally:
             worker.kill()
-    rate = sum(end - 30 <= request.time < end for request in model.requests()) / 30
-    figure = f"{rate:.1f} jobs a second; worker {sizes[5]:.0f} MB half-way, {sizes[-1]:.0f} MB at the end"
+    rate = sum(end - 30_000 <= at < end for at in finished) / 30
+    figure = (
+        f"{rate:.1f} finished jobs a second; worker {sizes[5]:.0f} MB half-way, {sizes[-1]:.0f} MB at the end"
+    )
     met = rate >= 0.8 * THREADS and sizes[-1] < 1.2 * sizes[5]
     return Row(
         f"{LIVE_SESSIONS} live sessions, a model that takes a second",
@@ -149,6 +154,11 @@ def _load(models):
         "within 20%",
         met,
     )
+
+
+def _finishing_times(session):
+    with session._stream.read() as ledger:
+        return [run.ended.at for run in ledger.work.runs.values() if isinstance(run.ended, JobFinished)]
 
 
 def _cpu_seconds(pid):
