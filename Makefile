@@ -4,19 +4,26 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 COMPILE := $(BIN)/python -m compileall -q contemplator events workers
 NODE := PATH="$(CURDIR)/.tools/node/bin:$$PATH"
 PRETTIER := $(NODE) pi/node_modules/.bin/prettier --config pi/.prettierrc.json --log-level warn \
-	'pi/**/*.ts' 'benchmarks/*.ts'
+	'pi/**/*.ts' 'benchmarks/*.ts' 'plugins/claude-code/*.js' '!plugins/claude-code/tools.js'
 # Each target that runs tests takes TESTS, as in `make quick TESTS=tests/core`.
 PYTEST := -m pytest -n 3 --dist worksteal $(TESTS)
+HOST_TESTS := $(BIN)/python -m pytest -n 2 $(or $(TESTS),plugins/tests)
 COVERAGE := COVERAGE_FILE="$(CURDIR)/.venv/coverage/data" $(BIN)/python -m coverage
 LOWEST := .venv/lowest
 
-.PHONY: wheels demo test quick coverage seeds lowest golden surface lint format bench chaos lock schema
+.PHONY: wheels demo test test-hosts quick coverage seeds lowest golden surface lint format bench chaos lock schema
 
 demo: .venv/.runtime
 	@$(BIN)/python examples/demo.py
 
 test: lint
 	$(BIN)/python $(PYTEST)
+
+# Claude Code and Codex get a network with only loopback, where the system permits that.
+test-hosts: .venv/.dev plugins/tests/node_modules/.installed
+	@if unshare -n ip link set lo up 2>/dev/null; then \
+		unshare -n sh -c 'ip link set lo up && exec "$$@"' - $(HOST_TESTS); \
+	else $(HOST_TESTS); fi
 
 quick: .venv/.dev
 	$(BIN)/python $(PYTEST) -m "not pi and not chromium"
@@ -71,6 +78,7 @@ wheels: .venv/.dev
 schema: .venv/.dev
 	$(BIN)/python -m contemplator_events.schema > events/schema.json
 	$(BIN)/python -m contemplator.engine.tools > pi/src/tools.json
+	$(BIN)/python plugins/write_files.py
 
 LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --generate-hashes \
 	--no-header --no-annotate
@@ -96,4 +104,8 @@ pi/node_modules/.installed: pi/package-lock.json
 	@sh pi/find-node.sh "$(CURDIR)/.tools/node" $(PYTHON)
 	@cd pi && $(NODE) npm ci --silent --no-audit --no-fund
 	@$(NODE) sh pi/find-bun.sh "$(CURDIR)/.tools/bun"
+	@touch $@
+
+plugins/tests/node_modules/.installed: plugins/tests/package-lock.json | pi/node_modules/.installed
+	@cd plugins/tests && $(NODE) npm ci --silent --no-audit --no-fund
 	@touch $@

@@ -15,7 +15,7 @@ def bridge() -> None:
     """Serve a host, such as the Pi extension, with JSON-RPC on stdin and stdout."""
     from contemplator.hosts.bridge.server import serve
 
-    serve(_explain)
+    serve(explain)
 
 
 def mcp(
@@ -29,7 +29,7 @@ def mcp(
     serve(str(project.absolute()))
 
 
-def _explain(log: "Log", session_id: str, some_id: str) -> str:
+def explain(log: "Log", session_id: str, some_id: str) -> str:
     from contemplator.replay import source, why
 
     return why.as_text(why.explain(source.from_log(log, session_id), some_id))

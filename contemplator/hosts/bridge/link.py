@@ -15,19 +15,24 @@ EMBEDDING_SECONDS = 1.5
 class Link:
     """One attachment, with the threads that follow its two streams and pass the workers' requests on."""
 
-    def __init__(self, peer: Peer, settings: Settings, params: protocol.Initialize) -> None:
+    def __init__(
+        self, peer: Peer, settings: Settings, params: protocol.Initialize, kind: type[Attachment] = Attachment
+    ) -> None:
         self.connection = Connection(settings, self._warn)
         self.backend = self.connection.backend
         self._peer = peer
         try:
             if settings.uses_models:
                 self.backend.ensure_workers()
-            self.attached = Attachment(self.connection, params)
+            self.attached = kind(self.connection, params)
             if embedder := self.connection.embedder:
                 embedder.timeout_seconds = EMBEDDING_SECONDS
             self.updates = Updates(self.attached, peer)
             self._presence = Presence(
-                self.attached.live, peer.request, lambda: self.attached.is_synced, self.updates.send
+                self.attached.live,
+                peer.request if settings.relay else None,
+                lambda: self.attached.is_synced,
+                self.updates.send,
             )
         except BaseException:
             self.backend.close()

@@ -45,11 +45,15 @@ def build(calls: Calls) -> Server[Any]:
 
 
 def serve(folder: str) -> None:
+    run(Calls(folder))
+
+
+def run(calls: Calls) -> None:
     """Runs until stdin ends."""
 
-    async def run(server: Server[Any]) -> None:
+    async def on_stdio(server: Server[Any]) -> None:
         async with stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
 
-    with closing(Calls(folder)) as calls:
-        asyncio.run(run(build(calls)))
+    with closing(calls):
+        asyncio.run(on_stdio(build(calls)))

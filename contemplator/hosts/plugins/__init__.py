@@ -1,0 +1,1 @@
+"""The Python side of the plugins for Claude Code and Codex, which follow the host's own transcript."""
