@@ -82,7 +82,8 @@ def is_users_rule(note: Note) -> bool:
 def lacks_guard(note: Note) -> bool:
     """True for a rule that the user has stated twice, and for which nobody has named a trigger."""
     is_repeated = note.count >= THRESHOLDS["enforcement"] and is_users_rule(note)
-    return is_repeated and note.record.category != "pattern" and not (note.guard or note.record.trigger)
+    is_binding = note.record.category in ("preference", "instruction")
+    return is_repeated and is_binding and not (note.guard or note.record.trigger)
 
 
 def _guard(ledger: ProjectLedger, note: Note) -> Promotion | None:
