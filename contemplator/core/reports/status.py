@@ -32,7 +32,7 @@ def summarize(ledger: Ledger, now: int) -> dict[str, Any]:
             "consumed": len(branch.consumed_by),
             "superseded": len(branch.superseded_by),
             "retracted": len(ledger.retracted),
-            "kinds": dict(Counter(line.memory.kind for line in branch.memories.values())),
+            "kinds": dict(branch.kinds),
         },
         "pools": {
             "new": {"tokens": branch.pool.tokens - old, "limit": settings.new_pool},
@@ -40,7 +40,7 @@ def summarize(ledger: Ledger, now: int) -> dict[str, Any]:
             "cap": settings.cap,
         },
         "backlog": {
-            "entries": sum(not node.entry.own for node in branch.uncovered()),
+            "entries": branch.backlog_entries,
             "tokens": branch.backlog_tokens,
             "threshold": settings.observe_after_tokens,
         },

@@ -61,8 +61,12 @@ class Updates:
             moves, reminders = attached.moves, attached.live.connection.settings.reminders
             with attached.live.reading() as (ledger, branch, settings):
                 if ledger is not self._ledger:
-                    self._ledger, self._unsettled = ledger, []
                     self._results = self._retractions = self._runs = 0
+                    if self._ledger is None:  # the host's file is known to hold these
+                        mark = attached.bookmark
+                        self._results = min(mark.mirrored_results, len(ledger.results))
+                        self._runs = min(mark.reported_runs, len(ledger.work.runs))
+                    self._ledger, self._unsettled = ledger, []
                 state = {
                     "moves": moves,
                     "footer": _footer(ledger, branch, settings),

@@ -28,7 +28,7 @@ class Actors:
         self.leases = Leases(backend.schedule, int(backend.settings.lease_seconds * 1000))
         self.recheck = self.leases.ttl // 3
         """How soon a stream is looked at again while one of its jobs is queued or running."""
-        self.ledgers = Ledgers(backend.log)
+        self.ledgers = Ledgers(backend.log, backend.projections)
         self._send = send
 
     def look(self, stream: str) -> None:
