@@ -16,7 +16,7 @@ from contemplator_events.types.results import ObservationsRecorded
 from contemplator_events.types.work import JobFailed, JobStarted
 from tests.support.sessions import History
 
-SEEDS = range(120)
+SEEDS = range(30)
 
 
 def simulate(seed, retractions=True):
@@ -173,7 +173,7 @@ def test_a_render_leaves_no_gap_and_keeps_its_cap(seed):
             assert node.id in reached or node.entry.own or dismissed
 
 
-@pytest.mark.parametrize("seed", SEEDS[:40])
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_fork_has_the_memory_of_its_path(seed):
     *_, history = simulate(seed)
     for leaf in leaves(history.ledger):

@@ -69,9 +69,9 @@ def test_afterwards_no_byte_of_the_data_folder_holds_it(env, tmp_path):
 
     command("stop", env=env)
     again = pi_file(tmp_path / "again.jsonl", [pi_message("b", None, "user", f"Use {SECRET} here.")])
-    assert (
-        command("ingest", files["archived"], again, env=env).stdout.count("user: Use [redacted] here.") == 2
-    )
+    printed = command("ingest", files["archived"], again, env=env).stdout
+    memories = printed.split("# Memory of this session")[1:]
+    assert ["user: Use [redacted] here." in memory for memory in memories] == [True, True]
     assert holding(tmp_path / "home", SECRET) == []
 
 
@@ -93,7 +93,7 @@ def test_ids_stay_and_every_copy_goes(session, client):
     assert [memory.id for memory in session.memories()] == ids
     assert log.read(S).epoch != epoch
     notice = codec.decode(log.read(S).events[-1])
-    assert (notice.type, notice.first_position) == ("text_redacted", 2)
+    assert (notice.type, notice.first_position) == ("text_redacted", 3)
     assert redact(client, text).streams == {}
 
 

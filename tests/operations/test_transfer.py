@@ -76,14 +76,14 @@ def test_an_import_keeps_idempotency_and_spend(session, log, other):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"parent":"e1"', b'"parent":"zz"', "event 3 of session:b is damaged"),
-        (b'"id":"e2","parent":"e1"', b'"id":"e1"', "event 3 of session:b repeats event 2"),
+        (b'"parent":"e1"', b'"parent":"zz"', "event 4 of session:b is damaged"),
+        (b'"id":"e2","parent":"e1"', b'"id":"e1"', "event 4 of session:b repeats event 3"),
         (b'"v":2', b'"v":99', "upgrade"),
         (b'"contemplator_export": 1', b'"contemplator_export": 2', "upgrade"),
         (b'"session:b"', b'"galaxy:b"', "upgrade"),
         (b'"session:b"', b'"session:a"', "given twice"),
-        (b'"events": 3', b'"events": 4', "cut short"),
-        (b'"events": 3', b'"events": 2', "line 8 should be the header"),
+        (b'"events": 4', b'"events": 5', "cut short"),
+        (b'"events": 4', b'"events": 3', "line 10 should be the header"),
     ],
 )
 def test_one_bad_stream_stores_nothing_of_the_file(client, log, other, old, new, message):
@@ -118,10 +118,10 @@ def test_an_import_never_overwrites(session, log, other):
 
 def test_an_unreadable_event_is_exported_and_archived_as_it_is(session, log):
     session.publish(Chat().user("x").entries)
-    log.store.redis.xadd(log.store.key("stream", S), {"e": '{"type":"from_the_future","v":1}'}, "0-3")
+    log.store.redis.xadd(log.store.key("stream", S), {"e": '{"type":"from_the_future","v":1}'}, "0-4")
     before = exported(log, S)
     assert archiving.archive(log, S)
-    with pytest.raises(UnreadableEvent, match=r"event 3 of session:s .* upgrade"):
+    with pytest.raises(UnreadableEvent, match=r"event 4 of session:s .* upgrade"):
         session.render()
     assert b"from_the_future" in before == exported(log, S)
 
@@ -137,7 +137,7 @@ def test_an_archived_session_comes_back_on_use(session, log, use):
     if use == "append":
         assert session.publish(entries[2:]) == 2
     after = log.read(S)
-    assert (after.epoch, after.events[:3]) == (before.epoch, before.events)
+    assert (after.epoch, after.events[: before.length]) == (before.epoch, before.events)
     assert log.append(S, [session._stream.projector._state.opened]).written == 0
 
 
