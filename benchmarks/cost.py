@@ -167,7 +167,7 @@ def _review_row(name, transcript, url, model):
         session = client.session(f"review-{name}")
         with tempfile.TemporaryDirectory() as project:
             opened = transcript.opened.model_copy(update={"cwd": project})
-            replace(transcript, id=session.id, opened=opened).publish(client.session)
+            ingest.publish(client._connection, replace(transcript, id=session.id, opened=opened))
             _finish(session)
             while "left for the next dream" in client.project(project).dream():
                 pass
