@@ -51,7 +51,9 @@ def test_facts_survive_a_compaction_in_mid_run_a_resume_and_a_fork(desk, claude)
 
     paid_for, observed = observations(), len(desk.model.requests("observer"))
     claude.say("/compact", "--resume", session_id)
-    assert re.search(r"Total +[1-9]\d* calls?, [1-9]", claude.say("/om", "--resume", session_id)["result"])
+    status = claude.say("/om", "--resume", session_id)["result"]
+    assert re.search(r"Total +[1-9]\d* calls?, [1-9]", status)
+    assert "compaction only when Claude Code asks" in status
     fork = claude.say("Go on.", "--resume", session_id, "--fork-session")["session_id"]
     resumed = desk.agent_requests()[-1]
     assert len(desk.agent_requests()) == 6

@@ -40,13 +40,16 @@ def test_facts_survive_a_compaction_in_mid_run_and_a_resume(desk, codex, monkeyp
         servers.extend(codex.ours())
         return call("mcp__contemplator__conversation_search", query="needle")
 
+    noting = call("mcp__contemplator__remember", text="The build needs libfoo.")
     steps = shell("echo the needle is in drawer $((6*7)); seq 2000"), shell("echo two", input_tokens=FULL)
-    desk.script(agent=in_turn(*steps, Reply("Codex's own summary."), search, Reply("Done.")))
+    desk.script(agent=in_turn(*steps, Reply("Codex's own summary."), search, noting, Reply("Done.")))
     thread = codex.say(" ".join(FACTS))
-    *_, after, searched = desk.agent_requests()
+    *_, after, searched, noted = desk.agent_requests()
     assert "\n1000\n" not in after.text
     assert [fact for fact in FACTS if fact not in memory_in(after)] == []
     assert "drawer 42" in searched.last
+    assert "Stored as your note" in noted.last
+    assert desk.client.project(desk.project).search("libfoo")
     problems = [event["item"]["message"] for event in codex.events if "message" in event.get("item", {})]
     assert [problem for problem in problems if "contemplator" in problem] == []
     [server] = servers

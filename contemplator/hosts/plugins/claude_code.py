@@ -29,7 +29,11 @@ KEEP_TOKENS = 20_000
 class ClaudeSession(Followed):
     HOST = HOST
     FORMAT = ClaudeCodeFormat()
-    FLAGS = {"relay": True, "tool_names": {name: f"mcp__contemplator__{name}" for name in tools.LOOKUPS}}
+    FLAGS = {
+        "relay": True,
+        "auto_compact": False,
+        "tool_names": {name: f"mcp__contemplator__{name}" for name in tools.LOOKUPS},
+    }
 
     def __init__(self, connection: Connection, params: protocol.Initialize) -> None:
         super().__init__(connection, params)
