@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from contemplator import BadInput
@@ -172,6 +172,8 @@ PIECES = [
 
 
 @settings(max_examples=400)
+@example("- ```")
+@example("[lesson] \n  - ")
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=14).map("".join))
 def test_a_topic_file_settles_after_one_sync_and_loses_no_note(text):
     ledger = project.ProjectLedger()

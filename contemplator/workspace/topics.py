@@ -81,7 +81,7 @@ def _parse(name: str, content: str) -> tuple[list[Item], list[str]]:
         while (
             stop < len(lines)
             and re.match(r"\s{2,}[^\s<\[`]", lines[stop])
-            and not _BULLET.fullmatch(lines[stop])
+            and not _BULLET.fullmatch(lines[stop] + " ")  # an empty one may have lost its space
         ):
             stop += 1  # a wrapped line
         body = " ".join([bullet[2] if bullet else stripped, *lines[number + 1 : stop]])
@@ -164,6 +164,8 @@ def _hidden(lines: list[str]) -> set[int]:
     text = "\n".join(lines).replace("\r", " ")
     for token in _MARKDOWN.parse(text) if re.search("```|~~~|<!--", text) else ():
         is_block = token.type == "fence" or token.content.lstrip().startswith("<!--")
-        if is_block and token.map and (token.markup or "-->") in lines[token.map[1] - 1]:
+        if not is_block or not token.map or (token.type == "fence" and token.map[1] - token.map[0] == 1):
+            continue  # a fence's first line does not close it
+        if (token.markup or "-->") in lines[token.map[1] - 1]:
             hidden.update(range(*token.map))
     return hidden

@@ -204,6 +204,20 @@ def test_an_edit_that_is_made_and_undone_through_the_shell_is_a_loop(commands):
     assert "`app.py`" in loop.text
 
 
+def test_taking_a_fix_out_to_see_the_test_fail_is_no_loop_until_it_is_done_again():
+    fix, unfix = bash("sed -i s/a/b/ app.py"), bash("sed -i s/b/a/ app.py")
+    steps = [
+        fix,
+        bash("pytest", "5 passed"),
+        unfix,
+        bash("pytest", FAILED),
+        fix,
+        bash("pytest -q", "5 passed"),
+    ]
+    assert never_loops(steps)
+    assert detect([*steps, unfix]).kind == "undo"
+
+
 def test_a_revert_and_then_another_edit_is_no_loop():
     assert never_loops(
         [bash("sed -i s/a/b/ app.py"), bash("git restore app.py"), bash("sed -i s/a/c/ app.py")]

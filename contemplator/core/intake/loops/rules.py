@@ -106,6 +106,22 @@ def _alternation(steps: list[Step]) -> Loop | None:
 
 
 def _undo(steps: list[Step]) -> Loop | None:
+    """A change is undone. Through the shell that is also how a fix is taken out, to see a test fail without it.
+
+    So there it counts only if nothing was run in between, or once it has been put back and undone again.
+    """
+    loop, last = _reversal(steps), steps[-1]
+    if not loop or not last.is_command:
+        return loop
+    earlier = (steps[: index + 1] for index, step in enumerate(steps[:-1]) if step.file == last.file)
+    reversals = len(list(filter(_reversal, earlier)))
+    if reversals == 1:  # the fix goes back in
+        return None
+    was_tried = any(not step.changes for step in steps[steps.index(loop.steps[0]) :])
+    return None if was_tried and not reversals else loop
+
+
+def _reversal(steps: list[Step]) -> Loop | None:
     """The last step puts back text that an earlier step replaced."""
     last = steps[-1]
     if not last.changes:

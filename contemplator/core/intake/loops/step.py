@@ -90,6 +90,7 @@ class Step:
     failure: str | None  # the same for two results that fail in the same way
     waiting: bool  # the step sleeps, or checks on something that is running
     changes: tuple[Change, ...]
+    is_command: bool
     file: str  # the one that `changes` are in
     server: str  # the host and port that a command asks
     unreachable: bool  # that server did not answer
@@ -122,6 +123,7 @@ def step(call_entry: str, call: RecordedCall, answer: EntryRecorded) -> Step:
         failure=failure,
         waiting=call.kind == "wait" or _is_waiting(command or path, lines),
         changes=() if failed else _changes(call) if path else _shell_changes(call),
+        is_command=bool(command),
         file=_shortened(call.written[0], 200) if call.written else "",
         server=asked[1] if (asked := _SERVER.search(command[:2000])) else "",
         unreachable=bool(asked) and (_NO_ANSWER.search(text) is not None or lines[-1:] == ["000"]),
