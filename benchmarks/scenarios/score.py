@@ -59,7 +59,9 @@ def _failures(session):
     if state["backlog"]["entries"]:
         yield "the observer did not read the whole session"
     if not state["roles"]["contemplator"]["spend"]["calls"]:
-        yield "the contemplator never ran, as the observer recorded nothing"
+        yield "the contemplator never ran"
+    if all(memory.digest or memory.kind != "observation" for memory in session.memories()):
+        yield "the observer recorded nothing"
     with session._stream.projector.read() as ledger:
         runs, reviews = list(ledger.current().opinion.history), list(ledger.reviewed.values())
     yield from (f"the contemplator was stopped: {run.note}" for _, run in runs if run.outcome == "stopped")

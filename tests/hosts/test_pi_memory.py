@@ -114,7 +114,8 @@ def test_an_overflow_is_compacted_from_the_ledger_and_retried(desk):
 def test_pi_writes_its_own_summary_when_the_users_words_do_not_fit(desk):
     desk.settings(memoryMaxTokens=500, model="none")
     pi = desk.start()
-    pi.prompt("A long specification. " * 400)
+    for fact in FACTS:
+        pi.prompt(f"{fact} {FILLER}")
     pi.prompt(FILLER)
     assert "# Memory of this session" not in pi.ask("compact")["summary"]
 
@@ -144,6 +145,7 @@ def test_the_agents_tools_answer_within_bounds(desk):
 
 
 def test_quitting_observes_the_rest_and_a_resume_pays_for_nothing_again(desk):
+    desk.settings(contemplatorEnabled=False)
     done = desk.run("-e", ROOT, "-p", FACTS[0])
     assert (done.stdout, done.stderr) == ("Understood.\n", "")
     pi = desk.start("--continue")

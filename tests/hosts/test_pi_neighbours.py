@@ -85,7 +85,7 @@ def test_a_compaction_that_another_extension_overrules_is_not_recorded(desk):
 
 def test_a_session_in_two_pis_counts_each_call_once_and_the_model_is_named_once(desk):
     desk.first_use_mark.unlink()
-    desk.settings(observeAfterTokens=1)
+    desk.settings(observeAfterTokens=1, contemplatorEnabled=False)
     first = desk.start()
     first.prompt(FACTS[0])
     second = desk.start("--continue")
