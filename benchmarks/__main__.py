@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import cold, cost, extension, footprint, looks, retrieval, signals, speed
+from benchmarks import cold, cost, extension, footprint, inspector, looks, retrieval, signals, speed
 from benchmarks.table import print_table
 from tests.support.processes import environment
 
@@ -17,7 +17,7 @@ with tempfile.TemporaryDirectory() as folder:
     os.environ.clear()
     os.environ.update(own)
     rows = []
-    for benchmark in (speed, cold, footprint, extension, cost, looks, signals, retrieval):
+    for benchmark in (speed, cold, footprint, extension, inspector, cost, looks, signals, retrieval):
         print(f"running {benchmark.__name__}", file=sys.stderr)
         rows += benchmark.rows()
 print_table(rows)

@@ -20,14 +20,14 @@ from contemplator.replay.source import Recording
 from contemplator_events import codec
 from tests.support.sessions import Chat, History
 
-STRETCHES = 1000  # of about ten entries
+TRUNK, BRANCHES = 250, 1000  # stretches of about eight entries
 REPEATS = 9
 MOVE_TARGET_MS = 100
-# Each shape gives the entry from which a stretch goes on, out of those of the stretches before it.
+# Each shape gives the entry from which a stretch after the trunk goes on, out of those of the stretches before it.
 SHAPES = {
-    "one branch": lambda stretches: stretches[-1][-1],
-    "1,000 branches off a trunk": lambda stretches: stretches[-1][-3],
-    "1,000 branches from one entry": lambda stretches: stretches[0][0],
+    "one branch": lambda stretches, _: stretches[-1][-1],
+    "1,000 branches, each a step back": lambda stretches, _: stretches[-1][-3],
+    "1,000 branches off all parts of a trunk": lambda stretches, rng: rng.choice(stretches[:TRUNK])[-3],
 }
 # Each is JavaScript, in which `share` runs from 0 to 1.
 MOVES = {
@@ -47,9 +47,10 @@ UNTIL_SHOWN = """async (share) => {
 
 def recording(fork_of):
     rng, made, stretches = random.Random(0), History(), []
-    for number in range(STRETCHES):
-        chat = Chat(fork_of(stretches) if stretches else None, f"b{number}-")
-        while len(chat.entries) < 10:
+    for number in range(TRUNK + BRANCHES):
+        end = stretches[-1][-1] if stretches else None
+        chat = Chat(end if number < TRUNK else fork_of(stretches, rng), f"b{number}-")
+        while len(chat.entries) < 8:
             turn(chat, rng)
         made.publish(chat.entries)
         stretches.append(ids := [entry.id for entry in chat.entries])

@@ -10,6 +10,7 @@ from contemplator.core.render import recall, render
 from contemplator.core.reports.status import spend_of
 from contemplator.core.text import tokens
 from contemplator.core.text.lines import shorten
+from contemplator.replay import reservations
 from contemplator_events.types.work import JobFailed
 
 MAX_LINES = 10
@@ -36,6 +37,9 @@ def as_text(data: dict[str, Any]) -> str:
     parts = [
         "\n".join(f"{name:<{first}}{text:<{second}}{columns[1][name]}" for name, text in columns[0].items())
     ]
+    for name, side in (("original", old), ("rerun", new)):
+        if remark := reservations.remark(side["spend"]):
+            parts.append(f"The spend of the {name} {remark}.")
     parts.append(f"Active in both: {data['shared']:,}")
     for name, side in (("original", old), ("rerun", new)):
         parts.append(_listing(f"Active only in the {name}", list(map(str, side["only_here"]))))
@@ -65,7 +69,7 @@ def _side(session_id: str, ledger: Ledger) -> dict[str, Any]:
             "reviews": len(branch.opinion.reviews),
             "failed jobs": sum(isinstance(run.ended, JobFailed) for run in runs),
         },
-        "spend": asdict(spend_of(ledger)),
+        "spend": asdict(spend_of(ledger)) | reservations.of_runs(runs),
         "spend_by_role": {role: asdict(spend) for role, spend in ledger.work.spend.items()},
         "probes": probes.all_probes(ledger, branch),
         "text": text,

@@ -12,7 +12,7 @@ from contemplator.core.render import recall, render
 from contemplator.core.render.rows import show
 from contemplator.core.reports.status import spend_of
 from contemplator.core.text.lines import plural, shorten
-from contemplator.replay import steps
+from contemplator.replay import reservations, steps
 from contemplator.replay.source import Recording
 from contemplator_events.errors import NotFound
 
@@ -43,6 +43,7 @@ def totals(ledger: Ledger, branch: Branch) -> dict[str, Any]:
         "calls": spend.calls,
         "tokens": spend.input + spend.output,
         "usd": spend.usd,
+        **reservations.of_runs(ledger.work.runs.values()),
     }
 
 
@@ -53,6 +54,7 @@ def totals_text(about: dict[str, Any]) -> str:
         f"{plural(about['entries'], 'entry', 'entries')}, "
         f"{plural(about['active'], 'active memory', 'active memories')}, {spend}"
         + (f", ${about['usd']:.4f}" if about["usd"] else "")
+        + (f", which {remark}" if (remark := reservations.remark(about)) else "")
     )
 
 

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from contemplator.core.ledger.jobs import Run
+from contemplator.core.ledger.jobs import Call, Run
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.reports import views
 from contemplator.core.text.lines import clip, plural, shorten
 from contemplator.core.text.times import stamp, to_milliseconds
+from contemplator.replay import reservations
 from contemplator.replay.source import Recording
 from contemplator.replay.verify import redactions_of
 from contemplator_events.types.opinion import ProbeRaised, SignalRaised
@@ -66,9 +67,12 @@ def cost_lines(run: dict[str, Any]) -> Iterator[str]:
         price = f"${usage['usd']:.4f}" if usage["usd"] else "no price recorded"
         failed = f"; failed: {call['error']}" if call["error"] else ""
         size = f"{usage['input']:,} tokens in{cached}, {usage['output']:,} out"
-        yield f"call {number}: {call['model']}, {size}, {price}{failed}"
+        reserved = "reserved " if call["reservation"] else ""
+        yield f"call {number}: {call['model']}, {reserved}{size}, {price}{failed}"
     if len(run["calls"]) > 1:
-        yield f"in all: {plural(run['tokens'], 'token')}" + (f", ${run['usd']:.4f}" if run["usd"] else "")
+        price = f", ${run['usd']:.4f}" if run["usd"] else ""
+        which = f", which {remark}" if (remark := reservations.remark(run)) else ""
+        yield f"in all: {plural(run['tokens'], 'token')}{price}{which}"
 
 
 def request_text(run: dict[str, Any], full: bool) -> str:
@@ -81,7 +85,7 @@ def request_text(run: dict[str, Any], full: bool) -> str:
     head = f"Request of call {len(run['calls'])}, rebuilt from position {run['position']}. " + (
         f"It is exact: its sha256 is the recorded {call['sha256'][:12]}."
         if call["exact"]
-        else f"It is NOT exactly what was sent, as its hash differs: {run['doubt']}."
+        else f"It is NOT exactly what was sent: {run['doubt']}."
     )
     tools = call["request"]["tools"]
     parts = [("tools", json.dumps(tools, indent=2) if full else ", ".join(tool["name"] for tool in tools))]
@@ -103,15 +107,20 @@ def _message(message: dict[str, Any]) -> str:
 def _described(recording: Recording, run: Run) -> dict[str, Any]:
     rebuilt = _rebuilt(recording, run) if run.calls else {"requests": []}
     calls = []
-    for call, request in zip(run.calls, rebuilt.get("requests", [None] * len(run.calls)), strict=True):
+    requests = rebuilt.get("requests", [None] * len(run.calls))
+    for index, (call, request) in enumerate(zip(run.calls, requests, strict=True)):
+        is_proved = bool(request) and request["sha256"] == call.started.sha256
+        is_retold = bool(request) and _is_retold(request, call, run.calls[:index])
         reply = call.finished.reply if call.finished else None
         calls.append(
             {
                 "model": call.started.model,
                 "usage": call.usage.model_dump(),
+                "reservation": reservations.is_reservation(call),
                 "error": call.finished.error if call.finished else "it was never settled",
                 "sha256": call.started.sha256,
-                "exact": bool(request) and request["sha256"] == call.started.sha256,
+                "exact": is_proved and not is_retold,
+                "proved": is_proved,
                 "request": request and request | {"max_output": call.started.reserved.output},
                 "reply": reply and reply.model_dump(exclude_defaults=True),
             }
@@ -122,11 +131,24 @@ def _described(recording: Recording, run: Run) -> dict[str, Any]:
         "prompt": run.started.prompt,
         "usd": round(sum(call.usage.usd for call in run.calls), 9),
         "calls": calls,
-        "doubt": "" if all(call["exact"] for call in calls) else _doubt(recording, run, rebuilt),
+        "doubt": "" if all(call["exact"] for call in calls) else _doubt(recording, run, rebuilt, calls),
+        **reservations.of_runs([run]),
     }
 
 
-def _doubt(recording: Recording, run: Run, rebuilt: dict[str, Any]) -> str:
+def _is_retold(request: dict[str, Any], call: Call, earlier: list[Call]) -> bool:
+    """Whether it holds tool calls that its model did not make in this run. Those are sent as plain text."""
+    settled = (other.finished for other in earlier if other.started.model == call.started.model)
+    own = sum(1 for end in settled if end and not end.error and end.reply and end.reply.calls)
+    return sum(1 for message in request["messages"] if message.get("calls")) > own
+
+
+def _doubt(recording: Recording, run: Run, rebuilt: dict[str, Any], calls: list[dict[str, Any]]) -> str:
+    if all(call["proved"] for call in calls):
+        return (
+            "its content has the recorded hash, but the tool calls of an earlier attempt or another model, "
+            "and their results, were retold as plain text"
+        )
     if "fault" in rebuilt:
         return str(rebuilt["fault"])
     if rebuilt["prompt"] != run.started.prompt:

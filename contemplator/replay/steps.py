@@ -10,10 +10,11 @@ from contemplator.core.ledger.branch import Branch
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.pool import Line, sort_key
 from contemplator.core.ledger.probes import OUTCOME_WORDS
-from contemplator.core.ledger.tree import whole_text
+from contemplator.core.ledger.tree import Node, whole_text
 from contemplator.core.render import recall
 from contemplator.core.render.state import open_threads
 from contemplator.core.text.lines import plural, shorten
+from contemplator.replay.branches import Branches
 from contemplator.replay.source import Recording
 from contemplator_events.types import conversation as said
 from contemplator_events.types import opinion, results, work
@@ -41,14 +42,22 @@ class Change:
 class Step:
     position: int
     event: Event
+    branch: Branch
     changes: list[Change]
 
 
-def walk(recording: Recording, ledger: Ledger, stop: int | None = None) -> Iterator[Step]:
-    """Play the events after the ledger's position into it. While a branch grows, a step costs its changes."""
-    states = _States(ledger)
+def walk(
+    recording: Recording, ledger: Ledger, stop: int | None = None, *, elsewhere: bool = True
+) -> Iterator[Step]:
+    """Play the events after the ledger's position into it. While a branch grows, a step costs its changes.
+
+    One move can take thousands of memories to another branch, or back. Without `elsewhere` that is no change: a
+    memory keeps the state that it had when it was last on the current branch.
+    """
+    states = _States(ledger) if elsewhere else _LastStates(ledger)
     for event in recording.play(ledger, stop):
-        yield Step(ledger.position, event, states.after(event))
+        changes = states.after(event)
+        yield Step(ledger.position, event, states.branch, changes)
 
 
 def fate(ledger: Ledger, branch: Branch, line: Line) -> tuple[str, tuple[str, ...]]:
@@ -78,8 +87,9 @@ def caption(event: Event) -> str:
 class _States:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._branch = ledger.current()
-        self._arrived = len(self._branch.arrivals)
+        self._branches = Branches(ledger)
+        self.branch = self._branches.current
+        self._arrived = len(self.branch.arrivals)
         self._states: dict[str, str] = {}
         self._ranks: dict[str, int] = {}  # in the order of first sight
         self._anchored_at: defaultdict[str, set[str]] = defaultdict(set)
@@ -89,28 +99,28 @@ class _States:
         self._update([*digests, *ledger.memories])
 
     def after(self, event: Event) -> list[Change]:
-        branch = self._ledger.current()
+        branch = self._branches.after(event)
         names = [memory.id for memory in event.memories()] if isinstance(event, results.Anchored) else []
-        if branch is not self._branch:
-            names = [*self._differing(branch, event), *names]
+        if branch is not self.branch:
+            differing = {*self._differing(branch), *self._threads, *_thread_ids(self._ledger, branch)}
+            if isinstance(event, said.MemoryRetracted):
+                differing.add(event.id)
+            names = [*self._in_order(branch, differing), *names]
         else:
             names += [line.id for line in branch.arrivals[self._arrived :]]
             if isinstance(event, results.Anchored):
                 names += [name for memory in event.memories() for name in memory.supersedes]
                 names += self._threads
-        self._branch, self._arrived = branch, len(branch.arrivals)
+        self.branch, self._arrived = branch, len(branch.arrivals)
         changes = self._update(names)
         # What leaves the pool is mostly recent, so the search from the end is short.
         left = (name for name in reversed(self._pooled) if name not in branch.pool.lines)
         return changes + self._update(list(islice(left, len(self._pooled) - len(branch.pool.lines)))[::-1])
 
-    def _differing(self, new: Branch, event: Event) -> list[str]:
-        """The memories whose state may differ on another branch: those seen before, and then the new ones."""
-        old = self._branch
-        names = {*self._threads, *(record.id for part in open_threads(self._ledger, new) for record in part)}
-        if isinstance(event, said.MemoryRetracted):
-            names.add(event.id)
-        names |= old.withdrawn ^ new.withdrawn
+    def _differing(self, new: Branch) -> set[str]:
+        """The memories whose state may differ on another branch."""
+        old = self.branch
+        names = old.withdrawn ^ new.withdrawn
         for before, after in (
             (old.pool.lines, new.pool.lines),
             (old.memories, new.memories),
@@ -123,6 +133,10 @@ class _States:
                 if other.holds(node):
                     break
                 names.update(self._anchored_at.get(node.id, ()))
+        return names
+
+    def _in_order(self, new: Branch, names: set[str]) -> list[str]:
+        """Those seen before, and then the new ones."""
         seen = sorted((name for name in names if name in self._ranks), key=self._ranks.__getitem__)
         unseen = (
             new.pool.lines[name] for name in names if name in new.pool.lines and name not in self._ranks
@@ -130,7 +144,7 @@ class _States:
         return [*seen, *(line.id for line in sorted(unseen, key=sort_key))]
 
     def _update(self, names: Iterable[str]) -> list[Change]:
-        ledger, branch, changes = self._ledger, self._branch, []
+        ledger, branch, changes = self._ledger, self.branch, []
         for name in names:
             if not (line := branch.find(name) or ledger.line(name)):
                 continue
@@ -141,11 +155,49 @@ class _States:
             else:
                 self._pooled.pop(name, None)
             state, by = fate(ledger, branch, line)
-            if state != (before := self._states.get(name, "")):
-                self._states[name] = state
+            if state != (before := self._states.get(name, "")) and self._take(line, before, state):
                 changes.append(Change(line, before, state, by))
-        self._threads = [record.id for part in open_threads(ledger, branch) for record in part]
+        self._threads = _thread_ids(ledger, branch)
         return changes
+
+    def _take(self, line: Line, before: str, state: str) -> bool:
+        """Records a new state, and says whether it counts as a change."""
+        self._states[line.id] = state
+        return True
+
+
+class _LastStates(_States):
+    """A move is held against each memory's last state, so those that only leave or come back cost no work."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._having: defaultdict[str, set[str]] = defaultdict(set)  # by state
+        self._anchors: dict[str, Node] = {}
+        super().__init__(ledger)
+
+    def _differing(self, new: Branch) -> set[str]:
+        having = self._having
+        self._pooled = dict.fromkeys(new.pool.lines)
+        names = having["on another branch"] | having["skipped"] | having["dropped"]
+        for state, ids in (
+            ("active", new.pool.lines),
+            ("consumed", new.consumed_by),
+            ("superseded", new.superseded_by),
+            ("withdrawn", new.withdrawn),
+        ):
+            names |= having[state].symmetric_difference(ids)
+        return {name for name in names if name in new.memories or new.holds(self._anchors.get(name))}
+
+    def _take(self, line: Line, before: str, state: str) -> bool:
+        if before and state == "on another branch":
+            return False
+        self._having[before].discard(line.id)
+        self._having[state].add(line.id)
+        self._anchors[line.id] = self._ledger.nodes[(self._ledger.line(line.id) or line).anchor.id]
+        return super()._take(line, before, state)
+
+
+def _thread_ids(ledger: Ledger, branch: Branch) -> list[str]:
+    return [record.id for part in open_threads(ledger, branch) for record in part]
 
 
 def _caption(event: Event) -> str:

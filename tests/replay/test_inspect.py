@@ -11,13 +11,13 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from contemplator.core.ledger.branch import Branch
 from contemplator.replay import source
-from contemplator.replay.page import document, renders
+from contemplator.replay.page import data, document, renders
 from contemplator.replay.verify import reproduce
-from contemplator_events.types import opinion, work
+from contemplator_events.types import opinion
 from contemplator_events.types.conversation import LeafMoved
-from contemplator_events.types.records import Message, Usage
-from tests.replay.test_replay import compaction, exported, recorded
+from tests.replay.test_replay import compaction, exported, fresh_states, recorded, tangled, unanswered
 from tests.replay.test_replay_why import recording_of
 from tests.support.processes import command
 from tests.support.sessions import Chat, History
@@ -97,6 +97,7 @@ def test_the_slider_shows_each_position_and_the_graph_leads_to_the_evidence(show
     listed(page, "middle").nth(1).click()
     page.keyboard.press("ArrowRight")
     expect(page.locator("#detail .head .state")).to_have_text("consumed")
+    expect(page.locator(".life li").last).to_contain_text("event 7on another branch")
     page.locator(".life").get_by_text(summary).click()
     expect(page.locator(".graph path")).to_have_count(4)
     page.locator(".node", has_text="Beta too.").click()
@@ -243,14 +244,7 @@ def test_filters_find_failures_and_superseded_memories_and_a_result_has_its_comm
 
 
 def test_an_event_opens_and_an_unanswered_reservation_is_labelled(show):
-    history, reserved = History(Chat().user("Go.")), Usage(input=1000, output=4000)
-    history.add(work.JobStarted(run="r", role="observer", at=0, position=1))
-    for name in ("answered", "timed out", "lost"):
-        history.add(work.CallStarted(call=name, run="r", at=0, model="m", reserved=reserved))
-    reply = Message(role="assistant", text="Seen.")
-    history.add(work.CallFinished(call="answered", at=0, usage=Usage(input=900, output=10), reply=reply))
-    history.add(work.CallFinished(call="timed out", at=86_401_000, usage=reserved, error="too slow"))
-    page = show(recorded(history))
+    page = show(recorded(unanswered()))
     expect(page.locator("#spend-value")).to_have_text("10,910 tokens")
     expect(page.locator("#spend-reserved")).to_have_text("includes 10,000 reserved for 2 unanswered calls")
     tab(page, "Events")
@@ -326,6 +320,37 @@ def test_ten_thousand_entries_are_searched_and_scrolled_with_few_elements(show):
     expect(listed(page, "left")).to_have_text(["FACT_2500: the port of service 2500 is 9500."])
     page.locator("#slider").fill("5000")
     expect(page.locator("#middle")).to_have_text("Nothing matches.")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_page_works_out_each_state_at_each_position_of_a_tangled_tree(show, seed):
+    recording = tangled(seed)
+    shown = show(recording).evaluate("""JSON.stringify(events.map(({ position }) => {
+      setPosition(position);
+      const active = data.memories.filter((memory) => stateOf(memory) === "active");
+      const totals = [active.length, active.reduce((sum, memory) => sum + memory.tokens, 0)];
+      const states = data.memories.filter(exists).map((memory) => [memory.id, stateOf(memory)]);
+      return [Object.fromEntries(states), totals, [series.active[position], series.pool[position]]];
+    }))""")
+    for fresh, (states, totals, plotted) in zip(fresh_states(recording), json.loads(shown), strict=True):
+        assert states.items() <= fresh.items()
+        assert totals == plotted
+        assert totals[0] == list(fresh.values()).count("active")
+
+
+def test_moves_along_a_trunk_neither_fold_it_anew_nor_lengthen_its_memories_lives(monkeypatch):
+    history, folded, advance = History(Chat().facts(500)), [], Branch.advance
+    for number in range(40):
+        history.publish(Chat(f"e{950 if number % 2 else 450}", f"b{number}-").agent("Or so.").entries)
+
+    def counted(branch, nodes, *more):
+        folded.extend(nodes)
+        advance(branch, nodes, *more)
+
+    monkeypatch.setattr(Branch, "advance", counted)
+    memories = data.collect(recorded(history))["memories"]
+    assert len(folded) < 7000  # from the root it would be 30,000
+    assert {len(memory["life"]) for memory in memories} == {1}
 
 
 def test_the_command_writes_a_private_file_and_opens_it_unless_told_not_to(env, tmp_path):

@@ -10,13 +10,16 @@ from hypothesis import strategies as st
 
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.render import render
-from contemplator.replay import moment, source, steps
+from contemplator.replay import branches, compare, moment, source, steps
 from contemplator.replay.source import Recording
 from contemplator.replay.verify import reproduce, verify
 from contemplator_events import codec
 from contemplator_events.errors import Error
+from contemplator_events.types import work
 from contemplator_events.types.conversation import CompactionRecorded, LeafMoved, MemoryRetracted
-from contemplator_events.types.records import Event
+from contemplator_events.types.records import Event, Message, Usage
+from contemplator_events.types.results import EntryEdited
+from tests.core.test_ledger_properties import simulate
 from tests.support.processes import command
 from tests.support.sessions import Chat, History, pi_facts, pi_text
 
@@ -130,6 +133,64 @@ def test_the_steps_add_up_to_the_states_of_a_fresh_fold(moves):
         fresh = recording.ledger(step.position)
         lines = map(fresh.line, [*fresh.digests, *fresh.memories])
         assert states == {line.id: steps.fate(fresh, fresh.current(), line)[0] for line in lines}
+
+
+def tangled(seed):
+    """A random tree with late results and retractions, in which the host also edits some entries."""
+    for step, history in enumerate(simulate(seed)):
+        if step % 30 == 29 and (leaf := history.ledger.leaf):
+            history.add(
+                EntryEdited(at=0, anchor=leaf.id, target=(leaf.parent or leaf).id, text=f"Edit {step}.")
+            )
+    for name in list(history.ledger.nodes)[::-2]:
+        history.add(LeafMoved(leaf=name))
+    return recorded(history)
+
+
+def fresh_states(recording):
+    """At each position, the state of every memory by the ledger's own fold."""
+    ledger = Ledger()
+    for _ in recording.play(ledger):
+        names = [*(name for name, node in ledger.digests.items() if not node.entry.own), *ledger.memories]
+        yield {name: steps.fate(ledger, ledger.current(), ledger.line(name))[0] for name in names}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_move_that_starts_from_a_checkpoint_gives_the_states_of_a_fold_from_the_root(seed, monkeypatch):
+    monkeypatch.setattr(branches, "CHECKPOINT_ENTRIES", 2)
+    monkeypatch.setattr(branches, "MAX_CHECKPOINTS", 4)
+    recording, states, last_states = tangled(seed), {}, {}
+    walks = (steps.walk(recording, Ledger(), elsewhere=elsewhere) for elsewhere in (True, False))
+    for fresh, step, brief in zip(fresh_states(recording), *walks, strict=True):
+        states |= {change.line.id: change.state for change in step.changes}
+        last_states |= {change.line.id: change.state for change in brief.changes}
+        assert states.items() <= fresh.items()
+        assert {name for name, state in fresh.items() if state == "active"} <= states.keys()
+        here = {name: state for name, state in states.items() if state != "on another branch"}
+        assert here.items() <= last_states.items()
+
+
+def unanswered():
+    """One call was answered with 910 tokens. Two were not, and each had 5,000 reserved."""
+    history, reserved = History(Chat().user("Go.")), Usage(input=1000, output=4000)
+    history.add(work.JobStarted(run="r", role="observer", at=0, position=1))
+    for name in ("answered", "timed out", "lost"):
+        history.add(work.CallStarted(call=name, run="r", at=0, model="m", reserved=reserved))
+    reply = Message(role="assistant", text="Seen.")
+    history.add(work.CallFinished(call="answered", at=0, usage=Usage(input=900, output=10), reply=reply))
+    history.add(work.CallFinished(call="timed out", at=86_401_000, usage=reserved, error="too slow"))
+    return history
+
+
+def test_totals_say_how_much_of_them_is_only_reserved():
+    history, remark = unanswered(), "includes 10,000 tokens reserved for 2 unanswered calls"
+    before, after = moment.diff_text(moment.diff(recorded(history), 2, 7, None)).splitlines()[:2]
+    assert before.endswith("0 model calls, 0 tokens")
+    assert after.endswith(f"3 model calls, 10,910 tokens, which {remark}")
+    both = compare.compare("old", history.ledger, "new", recorded(history).ledger(2))
+    assert [line for line in compare.as_text(both).splitlines() if "reserved" in line] == [
+        f"The spend of the original {remark}."
+    ]
 
 
 def test_a_diff_goes_either_way_and_says_why_a_memory_left(history):

@@ -64,17 +64,26 @@ def test_the_requests_of_a_fallback_a_summary_and_a_probe_are_exact(with_model, 
     assert [step.state for step in story.life] == ["raised", "delivered"]
 
 
-def test_the_request_of_a_resumed_review_holds_the_earlier_attempt(with_model):
+def test_the_request_of_a_resumed_review_holds_the_earlier_attempt_and_is_not_called_exact(with_model):
     session, model = reviewed(
         with_model, in_turn(call("search_memories", query="4711"), error(500), propose())
     )
     story = explain(recording_of(session), first(session, "review"))
-    [[*opening, _, result]] = texts(story)
+    [made] = story.origin.run["calls"]
+    assert (made["proved"], made["exact"]) == (True, False)
+    assert re.search("NOT exactly.*recorded hash.*retold as plain text", as_text(story))
+    *opening, _, result = (message.get("text", "") for message in made["request"]["messages"])
     *sent_opening, _, sent_result = model.requests("reviewer")[-1].texts
     # The earlier attempt's call and its result are sent as plain text.
     assert (sent_opening, sent_result) == (opening, f"The tool answered:\n{result}")
     assert "4711" in result
     assert "never injected" in story.now
+
+
+def test_a_request_with_its_own_model_s_calls_is_exact(with_model):
+    session, model = reviewed(with_model, in_turn(call("search_memories", query="4711"), propose()))
+    story = explain(recording_of(session), first(session, "review"))
+    assert [request[-1] for request in texts(story)] == [r.texts[-1] for r in model.requests("reviewer")]
 
 
 def test_an_inherited_memory_is_traced_to_its_run_and_a_changed_request_is_not_called_exact(

@@ -1,13 +1,18 @@
-"""What the page knows. Each thing is stored once, with the positions at which its state changed."""
+"""What the page knows. Each thing is stored once, with the positions at which its state changed.
+
+When a memory was on another branch is not stored. The page works that out from its anchors.
+"""
 
 import json
 from collections import defaultdict
 from typing import Any
 
 from contemplator.core.ledger import digest, probes
+from contemplator.core.ledger.branch import Branch
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.pool import Line, sort_key
 from contemplator.core.ledger.tree import Node, joined, whole_text
+from contemplator.core.render.state import open_threads
 from contemplator.core.text.lines import clip, printable, shorten
 from contemplator.replay import steps
 from contemplator.replay.page import renders, spend
@@ -26,28 +31,32 @@ Life = list[tuple[int, str, tuple[str, ...]]]
 def collect(recording: Recording) -> dict[str, Any]:
     ledger = Ledger()
     lines: dict[str, Line] = {}
+    tokens: dict[str, int] = {}
     lives: defaultdict[str, Life] = defaultdict(list)
     probe_lives: defaultdict[str, Life] = defaultdict(list)
     events = []
     series: dict[str, list[Any]] = {"active": [0], "pool": [0], "leaf": [None]}  # by position, from 0
     active = pool = 0
-    branch = ledger.current()
-    for step in steps.walk(recording, ledger):
+    branch = None
+    for step in steps.walk(recording, ledger, elsewhere=False):
         for change in step.changes:
             lines.setdefault(change.line.id, change.line)
             lives[change.line.id].append((step.position, change.state, change.by))
             active += change.sign
-            pool += change.sign * change.line.memory.tokens
+            pool += change.sign * tokens.setdefault(change.line.id, change.line.memory.tokens)
+        if step.branch is not branch:
+            active, pool = _active(ledger, step.branch, tokens)
         is_entry = isinstance(step.event, EntryRecorded)
         if not is_entry:
             events.append(_event(step.position, step.event))
-        if not is_entry or ledger.current() is not branch:
-            branch = ledger.current()
-            _follow_probes(ledger, probe_lives)
+        if not is_entry or step.branch is not branch:
+            branch = step.branch
+            _follow_probes(ledger, branch, probe_lives)
         series["active"].append(active)
         series["pool"].append(pool)
         series["leaf"].append(ledger.leaf.id if ledger.leaf else None)
     makers = {line: result.event.run for result in ledger.results for line in result.lines}
+    anchors = _anchors(ledger)
     return {
         "id": recording.id,
         "file": str(recording.file or ""),
@@ -56,7 +65,7 @@ def collect(recording: Recording) -> dict[str, Any]:
         "entries": list(map(_entry, ledger.nodes.values())),
         "events": events,
         "memories": [
-            _memory(line, lives[line.id], makers.get(line, ""))
+            _memory(line, lives[line.id], makers.get(line, "")) | {"anchors": anchors[line.id]}
             for line in sorted(lines.values(), key=sort_key)
         ],
         "opinions": _opinions(ledger, probe_lives),
@@ -66,8 +75,22 @@ def collect(recording: Recording) -> dict[str, Any]:
     }
 
 
-def _follow_probes(ledger: Ledger, lives: defaultdict[str, Life]) -> None:
-    branch = ledger.current()
+def _active(ledger: Ledger, branch: Branch, tokens: dict[str, int]) -> tuple[int, int]:
+    """How many memories are active, and their tokens."""
+    names = [*branch.pool.lines, *(record.id for part in open_threads(ledger, branch) for record in part)]
+    return len(names), sum(map(tokens.__getitem__, names))
+
+
+def _anchors(ledger: Ledger) -> dict[str, list[tuple[int, str]]]:
+    """For each memory, the entries that it was anchored at, and when. Two branches can make the same one."""
+    anchors = defaultdict(list, {name: [(node.position, node.id)] for name, node in ledger.digests.items()})
+    for result in ledger.results:
+        for line in result.lines:
+            anchors[line.id].append((result.position, line.anchor.id))
+    return anchors
+
+
+def _follow_probes(ledger: Ledger, branch: Branch, lives: defaultdict[str, Life]) -> None:
     here = {
         probe.id: probes.OUTCOME_WORDS.get(probe.outcome, probe.state)
         for probe in probes.all_probes(ledger, branch)

@@ -9,18 +9,21 @@ function part(title, ...content) {
   return content.some(Boolean) && element("section", "", element("h2", "", title), ...content);
 }
 
-function links(items) {
-  if (!items.length) return null;
-  const box = element("div", "links");
+/** Fills a box with a node for each item, some at a time. */
+function paged(box, items, nodeOf) {
   const extend = (from) => {
     const stop = from + LINKS_AT_A_TIME;
-    box.append(...items.slice(from, stop).map((item) => linkTo(item, itemRow(item))));
+    box.append(...items.slice(from, stop).map(nodeOf));
     if (stop >= items.length) return;
     const more = button("link", () => (more.remove(), extend(stop)), `Show more of ${number(items.length)}`);
     box.append(more);
   };
   extend(0);
   return box;
+}
+
+function links(items) {
+  return items.length ? paged(element("div", "links"), items, (item) => linkTo(item, itemRow(item))) : null;
 }
 
 function runText(run) {
@@ -51,13 +54,12 @@ function whyOf(item) {
 const eventLink = (position, className = "") => button(`link ${className}`, () => openEvent(position), `event ${position}`);
 
 function lifeOf(item) {
-  const turns = item.life.map(([position, state, by]) => {
+  return paged(element("ol", "life"), wholeLife(item), ([position, state, by]) => {
     const others = known(by).map((other) => linkTo(other));
     const words = element("span", "", others.length ? `${state} →` : state);
     const className = position > view.position ? "faded" : "";
     return element("li", className, eventLink(position, "position"), words, ...others, clock(eventAt[position]));
   });
-  return element("ol", "life", ...turns);
 }
 
 function placesOf(memory) {
@@ -105,7 +107,7 @@ function aboutEvent(event) {
     element("dt", "", name.replaceAll("_", " ")),
     element("dd", "", entries.has(text) ? linkTo(entries.get(text)) : reading(text, "call")),
   ]);
-  const changed = [...made.values()].filter((item) => item.life.some(([at]) => at === position));
+  const changed = [...made.values()].filter((item) => changedAt(item, position));
   const started = fields.call && data.events.find((other) => other.fields.call === fields.call);
   const run = (started || event).fields.run;
   const calls = new Set(data.events.filter((other) => run && other.fields.run === run).map((other) => other.fields.call));

@@ -30,13 +30,26 @@ for (const item of made.values()) {
   for (const source of item.below) source.above.push(item);
 }
 
-/** What the user is looking at. `path` holds the entries of the current branch. */
-const view = { position: END, path: new Set(), query: "", words: [], selected: null };
+// In a walk of the tree, the entries from one downwards have the `size` numbers that start at its `rank`.
+for (const entry of data.entries.toReversed()) {
+  entry.size = (entry.size ?? 0) + 1;
+  if (entry.parent) entry.parent.size = (entry.parent.size ?? 0) + entry.size;
+}
+const aboveRoots = { nextRank: 0 };
+for (const entry of data.entries) {
+  const parent = entry.parent ?? aboveRoots;
+  entry.rank = parent.nextRank;
+  entry.nextRank = entry.rank + 1;
+  parent.nextRank += entry.size;
+}
+const leafAt = series.leaf.map((id) => entries.get(id));
+for (const memory of data.memories) memory.anchors = memory.anchors.map(([at, id]) => ({ at, entry: entries.get(id) }));
+
+/** What the user is looking at. */
+const view = { position: END, query: "", words: [], selected: null };
 
 function setPosition(position) {
   view.position = Math.min(Math.max(Math.round(position) || 0, 0), END);
-  view.path = new Set();
-  for (let entry = leaf(); entry; entry = entry.parent) view.path.add(entry);
 }
 
 function setQuery(query) {
@@ -45,7 +58,31 @@ function setQuery(query) {
 }
 
 function leaf() {
-  return entries.get(series.leaf[view.position]);
+  return leafAt[view.position];
+}
+
+function isOnBranch(entry, position = view.position) {
+  const end = leafAt[position];
+  return Boolean(entry && end) && entry.rank <= end.rank && end.rank < entry.rank + entry.size;
+}
+
+const ELSEWHERE = [0, "on another branch", []];
+
+/** The turn of an item's life that holds at a position. A memory's `life` leaves out its times on other branches. */
+function turnAt(item, position) {
+  const turn = item.life.findLast(([at]) => at <= position);
+  if (!turn || !item.anchors || turn[1] === "retracted") return turn;
+  return item.anchors.some(({ at, entry }) => at <= position && isOnBranch(entry, position)) ? turn : ELSEWHERE;
+}
+
+const changedAt = (item, position) => turnAt(item, position) !== turnAt(item, position - 1);
+
+function wholeLife(item) {
+  const turns = [];
+  for (let position = item.position; position <= END; position++) {
+    if (changedAt(item, position)) turns.push(turnAt(item, position).with(0, position));
+  }
+  return turns;
 }
 
 function exists(item) {
@@ -54,8 +91,8 @@ function exists(item) {
 
 function stateOf(item) {
   if (!exists(item)) return "not yet";
-  if (item.kind === "entry") return view.path.has(item) ? "" : "on another branch";
-  return item.life ? item.life.findLast(([position]) => position <= view.position)[1] : "";
+  if (item.kind === "entry") return isOnBranch(item) ? "" : "on another branch";
+  return item.life ? turnAt(item, view.position)[1] : "";
 }
 
 const OUTCOMES = ["changed course", "answered with evidence", "ignored", "mistaken"];

@@ -33,9 +33,9 @@ function renderRow(item) {
 
 const capitalized = (text) => text[0].toUpperCase() + text.slice(1);
 
-/** A filter for each state that any of the items ever has. */
+/** A filter for each state that the items can have. */
 function byState(items) {
-  const states = new Set();
+  const states = new Set([ELSEWHERE[1]]);
   for (const item of items) for (const [, state] of item.life) states.add(state);
   return Object.fromEntries([...states].sort().map((state) => [capitalized(state), (item) => stateOf(item) === state]));
 }
@@ -60,7 +60,7 @@ const left = new Pane("left", [
       User: (entry) => entry.role === "user",
       Agent: (entry) => entry.role === "assistant",
       Tools: (entry) => ["tool", "shell"].includes(entry.role),
-      "This branch": (entry) => view.path.has(entry),
+      "This branch": (entry) => isOnBranch(entry),
     },
     row: (entry) => itemRow(entry, lanes(entry)),
     current: leaf,

@@ -29,7 +29,7 @@ for (const render of renders) {
 
 /** The compaction whose text the agent has at the current position. */
 function lastCompaction() {
-  return data.compactions.findLast((render) => exists(render) && view.path.has(entries.get(render.leaf)));
+  return data.compactions.findLast((render) => exists(render) && isOnBranch(entries.get(render.leaf)));
 }
 
 /** Says so if the agent does not have an active memory, or would lose it by a compaction now. */

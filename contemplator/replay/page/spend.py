@@ -6,6 +6,7 @@ from typing import Any
 from contemplator.core.ledger.jobs import Call, Run
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.reports import views
+from contemplator.replay.reservations import is_reservation
 from contemplator.replay.source import Recording
 
 MEASURES = ("tokens", "usd", "reserved", "unanswered")
@@ -38,7 +39,6 @@ def of_run(run: Run) -> dict[str, Any]:
 def _cost(call: Call) -> dict[str, float]:
     tokens = call.usage.input + call.usage.output
     cost = {"tokens": tokens, "usd": call.usage.usd}
-    is_answered = call.finished and call.finished.reply
-    if not is_answered and call.usage == call.started.reserved:
+    if is_reservation(call):
         cost |= {"reserved": tokens, "unanswered": 1}
     return cost
