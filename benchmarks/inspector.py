@@ -25,7 +25,6 @@ REPEATS = 9
 MOVE_TARGET_MS = 100
 # Each shape gives the entry from which a stretch after the trunk goes on, out of those of the stretches before it.
 SHAPES = {
-    "one branch": lambda stretches, _: stretches[-1][-1],
     "1,000 branches, each a step back": lambda stretches, _: stretches[-1][-3],
     "1,000 branches off all parts of a trunk": lambda stretches, rng: rng.choice(stretches[:TRUNK])[-3],
 }

@@ -338,6 +338,17 @@ def test_the_page_works_out_each_state_at_each_position_of_a_tangled_tree(show, 
         assert totals[0] == list(fresh.values()).count("active")
 
 
+def test_a_memory_that_two_branches_made_is_active_on_both(show):
+    history = History(Chat().agent("Alpha.").agent("One way."))
+    history.observe(["e1", "e2"], ("Alpha chosen", "e1"))
+    history.publish(Chat("e1", "b").agent("Another way.").entries)
+    history.observe(["e1", "b1"], ("Alpha chosen", "e1"))
+    history.add(LeafMoved(leaf="e2"))
+    page = show(recorded(history))
+    listed(page, "middle").get_by_text("Alpha chosen").click()
+    expect(page.locator(".life:not(.places) li span")).to_have_text(["active", "on another branch", "active"])
+
+
 def test_moves_along_a_trunk_neither_fold_it_anew_nor_lengthen_its_memories_lives(monkeypatch):
     history, folded, advance = History(Chat().facts(500)), [], Branch.advance
     for number in range(40):

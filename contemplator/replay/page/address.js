@@ -49,7 +49,6 @@ function restore() {
   view.selected = kind ? ITEMS_BY_KIND[kind](values.get(kind)) : usual;
   for (const pane of [left, middle]) pane.choose(values.get(pane.name), values.get(`${pane.name}-filter`));
   $("detail").scrollTop = 0;
-  redraw();
-  follow();
+  redraw({ follows: true });
   revealSelected();
 }

@@ -1,15 +1,10 @@
 // The user's three moves: go to a position, search, and select. A `gesture` names a run of small moves.
 
-function redraw() {
+function redraw(how) {
   drawHistory();
-  left.refresh();
-  middle.refresh();
+  left.refresh(how);
+  middle.refresh(how);
   drawDetail();
-}
-
-function follow() {
-  left.follow();
-  middle.follow();
 }
 
 function revealSelected() {
@@ -21,8 +16,7 @@ function revealSelected() {
 
 function goTo(position, gesture) {
   setPosition(position);
-  redraw();
-  follow();
+  redraw({ follows: true });
   remember(gesture);
 }
 

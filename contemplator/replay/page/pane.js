@@ -39,12 +39,12 @@ class Pane {
 
   show(tabName, filter) {
     this.choose(tabName, filter);
-    this.refresh();
-    this.follow();
+    this.refresh({ follows: true });
     remember();
   }
 
-  refresh() {
+  /** If it `follows`, no rows are drawn at the place that it is about to leave. */
+  refresh({ follows } = {}) {
     for (const tab of this.tabs) {
       const items = tab.items();
       tab.count.textContent = number(tab.counts ? items.filter(tab.counts).length : items.length);
@@ -57,7 +57,8 @@ class Pane {
     this.notice.textContent = this.items.length ? "" : isNarrowed ? "Nothing matches." : this.tab.empty;
     this.rows.clear();
     this.sheet.replaceChildren();
-    this.draw();
+    if (follows) this.follow();
+    else this.draw();
   }
 
   /** The menu offers the filters that would find something. */

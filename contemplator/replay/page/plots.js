@@ -45,8 +45,7 @@ function drawMarks() {
   for (const [kind, position, item] of apart.values()) {
     const mark = button(kind, () => {
       setPosition(position);
-      left.refresh();
-      left.follow();
+      left.refresh({ follows: true });
       select(item);
     });
     mark.title = `${position}: ${captionAt(position)}`;
