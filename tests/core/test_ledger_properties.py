@@ -8,18 +8,20 @@ import pytest
 from contemplator import Entry, ToolCall
 from contemplator.core.due import due
 from contemplator.core.intake import fork
+from contemplator.core.ledger import branches
+from contemplator.core.ledger.branch import Branch
 from contemplator.core.render.recall import recall
 from contemplator.core.render.render import render
 from contemplator.core.text import tokens
 from contemplator_events.types.conversation import LeafMoved, MemoryRetracted, SessionConfigured
-from contemplator_events.types.results import ObservationsRecorded
+from contemplator_events.types.results import EntryEdited, ObservationsRecorded
 from contemplator_events.types.work import JobFailed, JobStarted
 from tests.support.sessions import History
 
 SEEDS = range(30)
 
 
-def simulate(seed, retractions=True):
+def simulate(seed, retractions=True, edits=False):
     """Workers plan on what they see, and their results land later, twice, or never."""
     rng, history, in_flight = random.Random(seed), History(), []
     ledger = history.ledger
@@ -87,7 +89,15 @@ def simulate(seed, retractions=True):
         if retractions and ledger.nodes:
             history.add(MemoryRetracted(id=rng.choice([*ledger.memories, *ledger.digests])))
 
+    def edit():
+        if ledger.leaf:
+            target = rng.choice(list(ledger.leaf.lineage())[: rng.choice([3, 100])])
+            history.add(
+                EntryEdited(anchor=ledger.leaf.id, target=target.id, at=0, text=rng.choice([None, "new"]))
+            )
+
     steps = {say: 40, plan_observation: 16, plan_summary: 8, land: 22, fail: 2, move: 5, retract: 2}
+    steps |= {edit: 3, retract: 5} if edits else {}
     for _ in range(150):
         rng.choices(list(steps), list(steps.values()))[0]()
         if rng.random() < 0.5:
@@ -119,6 +129,27 @@ def test_an_incremental_fold_equals_a_fold_from_zero(seed):
         history.ledger.current()
         if step % 6 == 0:
             assert picture(history.ledger) == picture(history.replayed())
+
+
+def state_of(branch):
+    """All but the order in which lines came, and what is only there for speed."""
+    left_out = ("arrivals", "indexed_arrivals", "_first_uncovered")
+    return {name: value for name, value in vars(branch).items() if name not in left_out} | {
+        "pool": vars(branch.pool)
+    }
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_branch_from_a_checkpoint_equals_one_from_the_root(seed, monkeypatch):
+    monkeypatch.setattr(branches, "CHECKPOINT_ENTRIES", (1, 4))
+    rng = random.Random(seed)
+    for history in simulate(seed, edits=True):
+        ledger = history.ledger
+        ledger.branches.checkpoints(ledger, ledger.current())
+        for leaf in (ledger.leaf, rng.choice([None, *list(ledger.nodes.values())[-6:]])):
+            whole = Branch(frozenset(ledger.retracted), ledger.digest_lines)
+            whole.advance(list(leaf.lineage())[::-1] if leaf else [], ledger.results, ledger.files)
+            assert state_of(ledger.branch(leaf)) == state_of(whole)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

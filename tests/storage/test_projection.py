@@ -9,10 +9,12 @@ import shutil
 import signal
 import sqlite3
 from contextlib import closing, suppress
+from unittest import mock
 
 import pytest
 
 from contemplator.core.due import due
+from contemplator.core.ledger import branches
 from contemplator.core.ledger.ledger import Ledger, apply
 from contemplator.core.render import recall
 from contemplator.core.render.render import render
@@ -29,6 +31,8 @@ from contemplator.storage.projection.projector import SessionProjector
 from contemplator.storage.projector import Projector
 from contemplator_events import codec, exports
 from contemplator_events.errors import Unavailable
+from contemplator_events.types.conversation import LeafMoved, MemoryRetracted
+from contemplator_events.types.results import EntryEdited
 from tests.core.test_ledger_properties import simulate
 from tests.support.processes import ROOT, until
 from tests.support.sessions import Chat, pi_custom, pi_facts, pi_file, pi_message
@@ -42,6 +46,7 @@ def small_pages(monkeypatch):
     """So that a short session is stored as a long one is."""
     monkeypatch.setattr(paged, "PAGE_ITEMS", 3)
     monkeypatch.setattr(tables, "BATCH_ROWS", 4)
+    monkeypatch.setattr(branches, "CHECKPOINT_ENTRIES", (2, 6))
 
 
 @pytest.fixture
@@ -83,7 +88,8 @@ def picture(projector):
 
 
 def from_zero(backend, stream=STREAM):
-    return picture(Projector(backend.log, stream, Ledger, apply))
+    with mock.patch.object(branches, "CHECKPOINT_ENTRIES", (10**9,)):  # so each branch starts at the root
+        return picture(Projector(backend.log, stream, Ledger, apply))
 
 
 def cold(backend, stream=STREAM):
@@ -113,7 +119,7 @@ def build_and_be_killed(backend, rows):
 def test_a_projection_equals_a_fold_from_zero(seed, backend, monkeypatch):
     rng, stored, warm, used = random.Random(seed), 0, cold(backend), 0
     secrets = iter(["words words words words words words", "summary 0.1", "seen 0.2", "seen 0.3"])
-    for step, history in enumerate(simulate(seed)):
+    for step, history in enumerate(simulate(seed, edits=True)):
         if step % 7 != 6:
             continue
         backend.log.append(STREAM, history.events[stored:], mark=False)
@@ -175,6 +181,32 @@ def test_a_cold_start_reads_only_what_it_shows(backend, session, monkeypatch):
         assert "FACT_1499" in render(ledger, ledger.leaf, 1000).text
         assert search_conversation(ledger, ledger.current(), "FACT_007", 1)[0].id == "e15"
     assert 0 < len(reads) < 3000  # of 6,000 entries and lines
+
+
+def test_a_move_reads_only_as_far_back_as_a_checkpoint(backend, session, monkeypatch):
+    monkeypatch.setattr(paged, "PAGE_ITEMS", 16)
+    monkeypatch.setattr(branches, "CHECKPOINT_ENTRIES", (10, 40))
+    chat = Chat().facts(300)
+    for count in (400, 600):  # the builder has to bring the checkpoints along
+        session.publish(chat.entries[:count])
+        build(backend)
+    with cold(backend).read() as ledger:
+        old_memory = ledger.nodes["e3"].entry.digest_id
+    reads, read = [], tables.Tables.get_object
+    monkeypatch.setattr(tables.Tables, "get_object", lambda *given: reads.append(1) or read(*given))
+    for event in (
+        LeafMoved(leaf="e596"),
+        LeafMoved(leaf="e600"),
+        MemoryRetracted(id=old_memory),
+        EntryEdited(anchor="e600", target="e597", at=0),
+        LeafMoved(leaf="e570"),
+    ):
+        backend.log.append(STREAM, [event], mark=False)
+        reads.clear()
+        with cold(backend).read() as ledger:
+            assert search_memories(ledger, ledger.current(), "FACT_007", 1)
+        assert 0 < len(reads) < 300, event  # of 1,200 entries and lines
+        build(backend)
 
 
 @pytest.mark.parametrize(

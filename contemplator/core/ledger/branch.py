@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from contemplator.core.ledger import digest
+from contemplator.core.ledger.copies import with_own_containers
 from contemplator.core.ledger.opinion import Opinion
 from contemplator.core.ledger.pool import DigestLines, Line, Pool, Standing
 from contemplator.core.ledger.tree import Node
@@ -54,6 +55,8 @@ class Branch:
         """How many of those there are of each kind."""
         self.arrivals: list[Line] = []
         """Every line that was ever on the branch, in the order of coming, for readers that keep a cursor."""
+        self.indexed_arrivals = 0
+        """The cursor of the ledger's search index. It is kept here so that a copy takes it along."""
         self.consumed_by: dict[str, str] = {}
         self.superseded_by: dict[str, str] = {}
         self.withdrawn: set[str] = set()
@@ -121,6 +124,16 @@ class Branch:
         while depth >= 0:
             yield self.path[depth]
             depth = self.covered.find(0, depth + 1)
+
+    def copy(self) -> "Branch":
+        twin = with_own_containers(self)
+        twin.pool, twin.opinion = self.pool.copy(), with_own_containers(self.opinion)
+        return twin
+
+    def retract_unlinked(self, memory_id: str) -> None:
+        """Become what it would be had the memory always been retracted. It may have had no effect on another."""
+        self._retracted = frozenset({*self._retracted, memory_id})
+        self.pool.discard(memory_id)
 
     def advance(self, nodes: list[Node], results: Iterable[Result], files: Iterable[FileUse]) -> None:
         """Extend the path, then fold what was logged since the last call."""

@@ -1,10 +1,10 @@
 """`apply(ledger, event)`: one session's events, folded."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from contemplator.core.ledger import digest
 from contemplator.core.ledger.branch import Branch, FileUse, Result
+from contemplator.core.ledger.branches import Branches
 from contemplator.core.ledger.jobs import Jobs
 from contemplator.core.ledger.pool import INDEX_BITS, DigestLines, Line
 from contemplator.core.ledger.tree import Node
@@ -15,16 +15,6 @@ from contemplator_events.types import conversation as said
 from contemplator_events.types import opinion
 from contemplator_events.types import results as ev
 from contemplator_events.types.records import Event, MemoryRecord
-
-
-@dataclass(slots=True)
-class _View:
-    """A cached branch, and how far it has read."""
-
-    branch: Branch
-    position: int = 0
-    results: int = 0
-    files: int = 0
 
 
 class Ledger:
@@ -52,14 +42,14 @@ class Ledger:
         self.observed_source_tokens = 0
         """Of the entries that a model has read, on any branch."""
         self.work = Jobs()
-        self.branches_made = 0
-        """How often a branch had to be worked out from the root."""
+        self.files: list[FileUse] = []
+        self.digest_lines = DigestLines()
+        self.branches = Branches()
         self.cache: dict[str, Any] = {}
         """What readers have worked out from it. A projection on disk leaves this out."""
         self._awaiting_delivery: dict[str, Node] = {}
-        self._digest_lines = DigestLines()
-        self._files: list[FileUse] = []
-        self._views: list[_View] = []  # the most recently used first
+        self._linked_at: dict[str, int] = {}
+        """Where in the log a memory was first cited or consumed, or first took another's place."""
 
     def apply(self, event: Event) -> None:
         """Fold the next event of the stream into the ledger, in place."""
@@ -80,7 +70,7 @@ class Ledger:
                 self.work.start_afresh()
             case said.MemoryRetracted():
                 self.retracted.add(event.id)
-                self._views.clear()  # it can undo what earlier results did
+                self.branches.retract(event.id, self._linked_at.get(event.id, self.position))
             case said.CompactionRecorded():
                 self.compactions.append(event)
             case _:
@@ -94,7 +84,7 @@ class Ledger:
     def line(self, memory_id: str) -> Line | None:
         """A stored memory or a digest line, wherever it is."""
         if memory_id in self.digests and memory_id not in self.memories:
-            return self._digest_lines[self.digests[memory_id]]
+            return self.digest_lines[self.digests[memory_id]]
         return self.memories.get(memory_id)
 
     def current(self) -> Branch:
@@ -107,20 +97,7 @@ class Ledger:
 
     def branch(self, leaf: Node | None) -> Branch:
         """The view from a leaf. One that has only grown since its last use costs the new events alone."""
-        for view in self._views:
-            if (nodes := _growth(view, leaf)) is not None:
-                break
-        else:
-            self.branches_made += 1
-            view, nodes = (
-                _View(Branch(frozenset(self.retracted), self._digest_lines)),
-                list(leaf.lineage()) if leaf else [],
-            )
-        self._views = [view, *(other for other in self._views if other is not view)][:2]
-        if view.position < self.position:
-            view.branch.advance(nodes[::-1], self.results[view.results :], self._files[view.files :])
-            view.position, view.results, view.files = self.position, len(self.results), len(self._files)
-        return view.branch
+        return self.branches.at(self, leaf)
 
     def settings(self, branch: Branch) -> SessionSettings:
         values = self.configured | branch.overrides
@@ -141,7 +118,7 @@ class Ledger:
             # A command may well have written its files before it failed.
             worked = answered and (not entry.is_error or answered[1].kind == "run")
             for call in (answered[1], *entry.nested) if answered and worked else entry.nested:
-                self._files += (FileUse(node, path, call.kind != "read") for path in call.paths)
+                self.files += (FileUse(node, path, call.kind != "read") for path in call.paths)
 
     def _add_result(self, event: ev.Anchored) -> None:
         run = self.work.runs.get(event.run)
@@ -158,7 +135,7 @@ class Ledger:
                 self.observed_source_tokens += result.covered_tokens
             case ev.EntryEdited():
                 result.replacement = self._replacement(self.nodes[event.target], event.text)
-                self._views.clear()  # it can undo what earlier results did
+                self.branches.undo_from(self.nodes[event.target].position)
             case ev.SettingsChanged():
                 self.work.start_afresh()
             case opinion.SignalRaised() if event.anchor:
@@ -192,6 +169,9 @@ class Ledger:
         if memory.kind == "observation" and memory.sources:
             labels = {digest.author_label(self.nodes[source].entry) for source in memory.sources}
             line.label = labels.pop() if len(labels) == 1 and labels.isdisjoint(digest.BASIS) else line.label
+        replacing = [memory.id] if memory.consumes or memory.supersedes else []
+        for linked in {*memory.cites, *memory.consumes, *replacing}:
+            self._linked_at.setdefault(linked, self.position)
         if self.memories.setdefault(memory.id, line) is line:
             for cited_id in (*memory.sources, *memory.cites):
                 self.cited_by.setdefault(cited_id, []).append(memory.id)
@@ -213,12 +193,3 @@ class Ledger:
 
 
 apply = Ledger.apply
-
-
-def _growth(view: _View, leaf: Node | None) -> list[Node] | None:
-    """The nodes from the leaf up to the view's own, if all of them are newer than the view."""
-    nodes = []
-    while leaf and leaf.position > view.position:
-        nodes.append(leaf)
-        leaf = leaf.parent
-    return nodes if leaf is view.branch.leaf else None

@@ -3,12 +3,14 @@
 import re
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
+from copy import copy
 from enum import IntEnum
 from heapq import merge
 from operator import attrgetter
 from typing import Any
 
 from contemplator.core.ledger import digest
+from contemplator.core.ledger.copies import with_own_containers
 from contemplator.core.ledger.tree import Node
 from contemplator.core.text import cues, outputs
 from contemplator_events.types.records import MemoryRecord
@@ -116,6 +118,11 @@ class Pool:
         self._lanes: dict[tuple[Tier, Standing], list[Line]] = {
             (tier, standing): [] for tier in Tier for standing in Standing
         }
+
+    def copy(self) -> "Pool":
+        twin = with_own_containers(self)
+        twin._lanes = {key: copy(lane) for key, lane in self._lanes.items()}
+        return twin
 
     def add(self, line: Line, standing: Standing = Standing.STORED) -> None:
         self.lines[line.id], self.standings[line.id] = line, standing

@@ -14,11 +14,9 @@ from contemplator.core.search.index import Corpus, Posting, Postings
 
 @dataclass
 class Progress:
-    """How many entries are indexed, and how many lines of the branch that was last searched."""
+    """How many entries are indexed. Each branch knows how many of its lines are."""
 
     entries: int = 0
-    branch: Branch | None = None
-    arrivals: int = 0
 
 
 class Catalogue:
@@ -42,10 +40,8 @@ class Catalogue:
 
     def memories(self, ledger: Ledger, branch: Branch) -> Corpus:
         """The stored memories and the active digest lines of a branch, less what was taken back."""
-        progress = self.progress
-        arrivals = branch.arrivals[progress.arrivals if progress.branch is branch else 0 :]
-        self._memories[0].add(self._unindexed(ledger, branch, arrivals))
-        progress.branch, progress.arrivals = branch, len(branch.arrivals)
+        self._memories[0].add(self._unindexed(ledger, branch, branch.arrivals[branch.indexed_arrivals :]))
+        branch.indexed_arrivals = len(branch.arrivals)
         verdicts: dict[str, bool] = {}
 
         def is_visible(posting: Posting) -> bool:

@@ -187,6 +187,8 @@ class Heap:
 
     def _encode_dict(self, mapping: dict[Any, Any] | PagedDict) -> list[Any]:
         tables = self._tables
+        if isinstance(mapping, PagedDict) and mapping.is_copy:
+            mapping = dict(mapping.items())
         if isinstance(mapping, dict):
             factory = getattr(mapping, "default_factory", None)
             if factory or len(mapping) < paged.PAGE_ITEMS or any(type(key) not in _PLAIN for key in mapping):

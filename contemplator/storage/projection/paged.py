@@ -24,11 +24,18 @@ class Page:
 
 
 class PagedList(MutableSequence[Any]):
-    """`ends` has, for each page, the number of items up to its end. No page is empty."""
+    """`ends` has, for each page, the number of items up to its end. No page is empty.
+
+    Copies share their pages, so a list changes only those that it has made itself.
+    """
 
     def __init__(self, pages: list[Page], ends: list[int]) -> None:
         self.pages, self.ends = pages, ends
-        self._open: Page | None = None  # appending to a page of its own leaves the stored ones unread
+        self._own: set[Page] = set()
+
+    def __copy__(self) -> "PagedList":
+        self._own.clear()
+        return PagedList(self.pages.copy(), self.ends.copy())
 
     def __len__(self) -> int:
         return self.ends[-1] if self.ends else 0
@@ -41,11 +48,11 @@ class PagedList(MutableSequence[Any]):
 
     def __setitem__(self, index: Any, value: Any) -> None:
         page, offset = self._locate(index)
-        self.pages[page].items[offset] = value
+        self._to_change(page)[offset] = value
 
     def __delitem__(self, index: Any) -> None:
         page, offset = self._locate(index)
-        del self.pages[page].items[offset]
+        del self._to_change(page)[offset]
         self.ends[page:] = [end - 1 for end in self.ends[page:]]
         if not self.pages[page].items:
             del self.pages[page], self.ends[page]
@@ -72,16 +79,23 @@ class PagedList(MutableSequence[Any]):
             self.append(value)
             return
         page, offset = self._locate(index)
-        self.pages[page].items.insert(offset, value)
+        self._to_change(page).insert(offset, value)
         self.ends[page:] = [end + 1 for end in self.ends[page:]]
 
     def append(self, value: Any) -> None:
-        if not self._open or not 0 < len(self._open.items) < PAGE_ITEMS:
-            self._open = Page([])
-            self.pages.append(self._open)
+        """It goes to a page of the list's own, which leaves the stored ones unread."""
+        if not self.pages or self.pages[-1] not in self._own or len(self.pages[-1].items) >= PAGE_ITEMS:
+            self.pages.append(Page([]))
             self.ends.append(len(self))
-        self._open.items.append(value)
+            self._own.add(self.pages[-1])
+        self.pages[-1].items.append(value)
         self.ends[-1] += 1
+
+    def _to_change(self, page: int) -> list[Any]:
+        if self.pages[page] not in self._own:
+            self.pages[page] = Page(self.pages[page].items.copy())
+            self._own.add(self.pages[page])
+        return self.pages[page].items
 
     def _locate(self, index: int) -> tuple[int, int]:
         index = range(len(self))[index]
@@ -100,14 +114,24 @@ class Rows(Protocol):
 
 
 class PagedDict(MutableMapping[Any, Any]):
-    """It keeps its order as a dict does. `used` has the stored items that were read or replaced."""
+    """It keeps its order as a dict does. `used` has the stored items that were read or replaced.
+
+    A copy reads the same rows, and may not write to them.
+    """
 
     def __init__(self, rows: Rows, number: int, stored_size: int) -> None:
         self.number = number
         self.used: dict[Any, Any] = {}
         self.removed: set[Any] = set()
         self.added: dict[Any, Any] = {}
+        self.is_copy = False
         self._rows, self._stored_size = rows, stored_size
+
+    def __copy__(self) -> "PagedDict":
+        twin = PagedDict(self._rows, self.number, self._stored_size)
+        twin.used, twin.removed, twin.added = self.used.copy(), self.removed.copy(), self.added.copy()
+        twin.is_copy = True
+        return twin
 
     def __len__(self) -> int:
         return self._stored_size - len(self.removed) + len(self.added)

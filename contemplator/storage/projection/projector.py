@@ -60,7 +60,7 @@ class SessionProjector(Projector[Ledger]):
     def request_projection(self) -> None:
         """Have the projection brought level now, however short the session is."""
         with self._lock:
-            self._requested, self._branches_made = self._state.position, self._state.branches_made
+            self._requested, self._branches_made = self._state.position, self._state.branches.made
             self._projections.request(self.stream, self.host_file)
 
     @property
@@ -79,7 +79,7 @@ class SessionProjector(Projector[Ledger]):
         if not self._state.position and (found := self._projections.open(self.stream)):
             self.snapshot, saved = found
             self._state, self.epoch, self.size = saved.ledger, self.snapshot.epoch, OPEN_FILE_BYTES
-            self._requested, self._branches_made = saved.ledger.position, saved.ledger.branches_made
+            self._requested, self._branches_made = saved.ledger.position, saved.ledger.branches.made
         snapshot = self.snapshot
         try:
             super()._catch_up()
@@ -95,8 +95,8 @@ class SessionProjector(Projector[Ledger]):
         self.snapshot, self._requested, self._branches_made = None, 0, 0
 
     def _keep_level(self) -> None:
-        """After a move in the tree even a short lag counts, since each cold start would walk the new branch."""
+        """After a move in the tree even a short lag counts, since each cold start would make the new branch again."""
         if self._builds and self.lag and (self.snapshot or self._state.position >= MIN_EVENTS):
-            has_moved = self._state.branches_made > self._branches_made
+            has_moved = self._state.branches.made > self._branches_made
             if has_moved or self.lag >= MAX_LAG_EVENTS:
                 self.request_projection()

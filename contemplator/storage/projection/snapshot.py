@@ -131,7 +131,8 @@ class Snapshot:
             entries, memories = ([Postings(self._db, name)] for name in _INDEXES)
             indexes, branch = Catalogue(saved.indexed, entries, memories), ledger.current()
             indexes.entries(ledger, branch)
-            indexes.memories(ledger, branch)
+            for each in (*ledger.branches.checkpoints(ledger, branch), branch):
+                indexes.memories(ledger, each)
             heap.save(saved)
         return is_level
 
