@@ -1,6 +1,7 @@
 """What the actors do. A message only names a stream: each actor folds it and asks what is due."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable
 
@@ -30,9 +31,27 @@ class Actors:
         """How soon a stream is looked at again while one of its jobs is queued or running."""
         self.ledgers = Ledgers(backend.log, backend.projections)
         self._send = send
+        self._looking: dict[str, bool] = {}  # for each stream that is being looked at, whether to look again
+        self._lock = threading.Lock()
 
     def look(self, stream: str) -> None:
-        """Send a message for each job that is ready, and say when to look again."""
+        """Send a message for each job that is ready, and say when to look again.
+
+        One thread at a time looks at a stream. Otherwise each append during a long fold would leave another waiting.
+        """
+        is_wanted = True
+        while is_wanted:
+            with self._lock:
+                is_taken = self._looking[stream] = stream in self._looking
+            if is_taken:
+                return
+            try:
+                self._look(stream)
+            finally:
+                with self._lock:
+                    is_wanted = self._looking.pop(stream)
+
+    def _look(self, stream: str) -> None:
         schedule = self.backend.schedule
         mark = schedule.mark_of(stream)
         if mark.queue != schedule.queue:

@@ -25,7 +25,7 @@ from contemplator_workers.service.broker import Broker
 
 logger = logging.getLogger("contemplator.worker")
 
-LOOK_THREADS = 3
+LOOK_THREADS = 8  # the first look at a long session keeps one for the whole fold
 MAX_SLEEP_MS = 2000
 HEARTBEAT_SECONDS = 5
 
