@@ -25,6 +25,7 @@ from contemplator.formats.pi import reader
 from contemplator.hosts.bridge import protocol
 from contemplator.hosts.bridge.attachment import Attachment
 from contemplator.operations import deletion, redaction
+from contemplator.runtime.home import Home
 from contemplator.storage.projection import folder, paged, tables
 from contemplator.storage.projection import projector as projector_module
 from contemplator.storage.projection.projector import SessionProjector
@@ -34,7 +35,7 @@ from contemplator_events.errors import Unavailable
 from contemplator_events.types.conversation import LeafMoved, MemoryRetracted
 from contemplator_events.types.results import EntryEdited
 from tests.core.test_ledger_properties import simulate
-from tests.support.processes import ROOT, until
+from tests.support.processes import ROOT, command, until
 from tests.support.sessions import Chat, pi_custom, pi_facts, pi_file, pi_message
 
 STREAM = "session:s"
@@ -45,8 +46,10 @@ QUERIES = ("words", "seen e7 e30", "summary", "the test fails")
 def small_pages(monkeypatch):
     """So that a short session is stored as a long one is."""
     monkeypatch.setattr(paged, "PAGE_ITEMS", 3)
+    monkeypatch.setattr(paged, "MIN_ITEMS", 3)
     monkeypatch.setattr(tables, "BATCH_ROWS", 4)
     monkeypatch.setattr(branches, "CHECKPOINT_ENTRIES", (2, 6))
+    monkeypatch.setattr(projector_module, "FEW_EVENTS", 0)
 
 
 @pytest.fixture
@@ -183,7 +186,7 @@ def test_a_cold_start_reads_only_what_it_shows(backend, session, monkeypatch):
     assert 0 < len(reads) < 3000  # of 6,000 entries and lines
 
 
-def test_a_move_reads_only_as_far_back_as_a_checkpoint(backend, session, monkeypatch):
+def test_a_near_move_loads_from_a_checkpoint_and_a_far_one_folds_the_log(backend, session, monkeypatch):
     monkeypatch.setattr(paged, "PAGE_ITEMS", 16)
     monkeypatch.setattr(branches, "CHECKPOINT_ENTRIES", (10, 40))
     chat = Chat().facts(300)
@@ -192,20 +195,23 @@ def test_a_move_reads_only_as_far_back_as_a_checkpoint(backend, session, monkeyp
         build(backend)
     with cold(backend).read() as ledger:
         old_memory = ledger.nodes["e3"].entry.digest_id
-    reads, read = [], tables.Tables.get_object
-    monkeypatch.setattr(tables.Tables, "get_object", lambda *given: reads.append(1) or read(*given))
-    for event in (
-        LeafMoved(leaf="e596"),
-        LeafMoved(leaf="e600"),
-        MemoryRetracted(id=old_memory),
-        EntryEdited(anchor="e600", target="e597", at=0),
-        LeafMoved(leaf="e570"),
+    loaded, load, decoded, decode = [], tables.Tables.get_object, [], codec.decode
+    monkeypatch.setattr(tables.Tables, "get_object", lambda *given: loaded.append(1) or load(*given))
+    monkeypatch.setattr(codec, "decode", lambda data: decoded.append(1) or decode(data))
+    for event, is_near in (
+        (LeafMoved(leaf="e596"), True),
+        (LeafMoved(leaf="e600"), True),
+        (MemoryRetracted(id=old_memory), True),
+        (EntryEdited(anchor="e600", target="e597", at=0), True),
+        (LeafMoved(leaf="e570"), True),
+        (LeafMoved(leaf="e400"), False),
     ):
         backend.log.append(STREAM, [event], mark=False)
-        reads.clear()
+        del loaded[:], decoded[:]
         with cold(backend).read() as ledger:
             assert search_memories(ledger, ledger.current(), "FACT_007", 1)
-        assert 0 < len(reads) < 300, event  # of 1,200 entries and lines
+        assert 0 < len(loaded) < 300, event  # of 1,200 entries and lines
+        assert (len(decoded) == 1) == is_near, event
         build(backend)
 
 
@@ -281,6 +287,21 @@ def test_erasing_reaches_split_and_stemmed_words(backend, client, erase):
     assert not holding()
     assert len(files(backend)) == 1
     assert "Quokka" not in str(picture(reader))
+
+
+def test_uninstall_removes_the_projections(backend, session, env, tmp_path):
+    home = Home(backend.settings.home)
+    home.create()
+    home.salt()  # as the embedded runtime leaves it
+    session.publish(Chat().facts(5).entries)
+    build(backend)
+    env = {name: value for name, value in env.items() if not name.startswith("XDG_")} | {
+        "HOME": str(tmp_path)
+    }
+    command("uninstall", "--yes", "--keep-data", env=env)
+    assert files(backend)
+    command("uninstall", "--yes", env=env)
+    assert not (home.path / "projections").exists()
 
 
 def test_a_long_session_is_projected_in_the_background_and_kept_level(client, monkeypatch):

@@ -1,16 +1,18 @@
 """The ledger as seen from one leaf: its path, and the results anchored on it, folded in log order."""
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, MutableMapping, MutableSequence, MutableSet, Set
+from copy import copy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from contemplator.core.ledger import digest
-from contemplator.core.ledger.copies import with_own_containers
 from contemplator.core.ledger.opinion import Opinion
 from contemplator.core.ledger.pool import DigestLines, Line, Pool, Standing
 from contemplator.core.ledger.tree import Node
 from contemplator_events.types import results as ev
 from contemplator_events.types.opinion import SignalRaised
+
+Part = TypeVar("Part")
 
 
 @dataclass(slots=True)
@@ -48,6 +50,7 @@ class Branch:
 
     def __init__(self, retracted: Set[str], digest_lines: DigestLines) -> None:
         self.path: list[Node] = []
+        self.leaf: Node | None = None
         self.pool = Pool()
         self.memories: dict[str, Line] = {}
         """Every stored memory on the branch, active or not."""
@@ -88,12 +91,8 @@ class Branch:
         self._positions = bytearray()  # 1 at the log position of each entry on the path
 
     @property
-    def leaf(self) -> Node | None:
-        return self.path[-1] if self.path else None
-
-    @property
     def backlog_tokens(self) -> int:
-        return (self.path[-1].total if self.path else 0) - self.covered_tokens
+        return (self.leaf.total if self.leaf else 0) - self.covered_tokens
 
     def holds(self, node: Node | None) -> bool:
         return node is None or (node.depth < len(self.path) and self.path[node.depth] is node)
@@ -126,8 +125,10 @@ class Branch:
             depth = self.covered.find(0, depth + 1)
 
     def copy(self) -> "Branch":
-        twin = with_own_containers(self)
-        twin.pool, twin.opinion = self.pool.copy(), with_own_containers(self.opinion)
+        """It has containers of its own. The lines, nodes and events in them never change, and are shared."""
+        twin = _with_own_containers(self)
+        twin.pool, twin.opinion = _with_own_containers(self.pool), _with_own_containers(self.opinion)
+        twin.pool.lanes = {key: copy(lane) for key, lane in self.pool.lanes.items()}
         return twin
 
     def retract_unlinked(self, memory_id: str) -> None:
@@ -139,6 +140,7 @@ class Branch:
         """Extend the path, then fold what was logged since the last call."""
         start = len(self.path)
         self.path += nodes
+        self.leaf = nodes[-1] if nodes else self.leaf
         self.covered += bytes(len(nodes))
         self.backlog_entries += sum(not node.entry.own for node in nodes)
         for node in nodes:
@@ -296,3 +298,11 @@ class Branch:
             if call.id == result.call_id and (call.kind == "own" or not result.own)
         )
         return result.role == "tool" and any(calls) and digest.only_calls(asked)
+
+
+def _with_own_containers(part: Part) -> Part:
+    twin = object.__new__(part.__class__)
+    for name, value in vars(part).items():
+        is_container = isinstance(value, MutableMapping | MutableSequence | MutableSet)
+        setattr(twin, name, copy(value) if is_container else value)
+    return twin

@@ -5,6 +5,7 @@ a retraction or an edit, the new branch is a copy of the latest checkpoint that 
 """
 
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Protocol
@@ -70,10 +71,9 @@ class Branches:
         self._checkpoints: dict[int, _View] = {}  # by their place in `CHECKPOINT_ENTRIES`
 
     def at(self, ledger: Folded, leaf: Node | None) -> Branch:
-        # The latest is tried first, since each try walks up the tree as far as the view is old.
-        views = sorted([*self._used, *self._checkpoints.values()], key=attrgetter("position"), reverse=True)
-        fitting = ((view, nodes) for view in views if (nodes := view.growth(leaf)) is not None)
-        view, nodes = next(fitting, (None, []))
+        if self._used and self._used[0].position == ledger.position and self._used[0].branch.leaf is leaf:
+            return self._used[0].branch
+        view, nodes = next(self._fitting(leaf), (None, []))
         if not view or view not in self._used:
             self.made += 1
             view = self._checkpoint(ledger, leaf, 0).copy()
@@ -81,6 +81,10 @@ class Branches:
         self._used = [view, *(other for other in self._used if other is not view)][:KEPT_BRANCHES]
         view.advance(ledger, nodes, ledger.position)
         return view.branch
+
+    def has_start(self, leaf: Node | None, since: int) -> bool:
+        """Whether a leaf's branch can be had by folding only what was logged after the position `since`."""
+        return any(self._fitting(leaf, since))
 
     def checkpoints(self, ledger: Folded, current: Branch) -> list[Branch]:
         """The checkpoints, once those that are off the branch, or twice as far behind as need be, have been moved."""
@@ -102,6 +106,13 @@ class Branches:
         self.undo_from(linked_at)
         for view in self._checkpoints.values():
             view.branch.retract_unlinked(memory_id)
+
+    def _fitting(self, leaf: Node | None, since: int = 0) -> Iterator[tuple[_View, list[Node]]]:
+        """The latest first, since each try walks up the tree as far as the view is old."""
+        views = (view for view in (*self._used, *self._checkpoints.values()) if view.position >= since)
+        for view in sorted(views, key=attrgetter("position"), reverse=True):
+            if (nodes := view.growth(leaf)) is not None:
+                yield view, nodes
 
     def _checkpoint(self, ledger: Folded, leaf: Node | None, level: int) -> _View:
         """One checkpoint, brought as near to the leaf as it may come."""

@@ -76,6 +76,10 @@ class Ledger:
             case _:
                 self.work.apply(event)
 
+    def adopt(self, other: "Ledger") -> None:
+        """Take the tree and the memory of another fold of the same events. Readers may hold on to the jobs."""
+        vars(self).update(vars(other), work=self.work, cache=self.cache)
+
     def node(self, entry_id: str) -> Node:
         if entry_id not in self.nodes:
             raise NotFound(f"this session has no entry {entry_id!r}")

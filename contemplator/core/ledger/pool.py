@@ -3,14 +3,12 @@
 import re
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
-from copy import copy
 from enum import IntEnum
 from heapq import merge
 from operator import attrgetter
 from typing import Any
 
 from contemplator.core.ledger import digest
-from contemplator.core.ledger.copies import with_own_containers
 from contemplator.core.ledger.tree import Node
 from contemplator.core.text import cues, outputs
 from contemplator_events.types.records import MemoryRecord
@@ -115,14 +113,9 @@ class Pool:
         self.tokens = 0
         self._rules: list[Line] = []
         self._worded_as_rules: list[Line] = []
-        self._lanes: dict[tuple[Tier, Standing], list[Line]] = {
+        self.lanes: dict[tuple[Tier, Standing], list[Line]] = {
             (tier, standing): [] for tier in Tier for standing in Standing
         }
-
-    def copy(self) -> "Pool":
-        twin = with_own_containers(self)
-        twin._lanes = {key: copy(lane) for key, lane in self._lanes.items()}
-        return twin
 
     def add(self, line: Line, standing: Standing = Standing.STORED) -> None:
         self.lines[line.id], self.standings[line.id] = line, standing
@@ -151,7 +144,7 @@ class Pool:
         stop: int | None = None,
     ) -> Iterator[Line]:
         """The lines with a depth from `start` up to, but without, `stop`; the newest first."""
-        lanes = filter(None, (self._lanes[tier, standing] for tier in tiers for standing in standings))
+        lanes = filter(None, (self.lanes[tier, standing] for tier in tiers for standing in standings))
         runs = [map(lane.__getitem__, reversed(_between(lane, start, stop))) for lane in lanes]
         return runs[0] if len(runs) == 1 else merge(*runs, key=sort_key, reverse=True)
 
@@ -171,14 +164,14 @@ class Pool:
         return (line for line in self.newest(Tier, [Standing.STORED, Standing.KEPT]) if not line.is_rule)
 
     def count(self, start: int = 0, stop: int | None = None) -> int:
-        return sum(len(_between(lane, start, stop)) for lane in self._lanes.values() if lane)
+        return sum(len(_between(lane, start, stop)) for lane in self.lanes.values() if lane)
 
     def count_digests(self, start: int = 0, stop: int | None = None) -> int:
-        lanes = (lane for (_, standing), lane in self._lanes.items() if lane and standing != Standing.STORED)
+        lanes = (lane for (_, standing), lane in self.lanes.items() if lane and standing != Standing.STORED)
         return sum(len(_between(lane, start, stop)) for lane in lanes)
 
     def _lanes_of(self, line: Line, standing: Standing) -> list[list[Line]]:
-        lanes = [self._lanes[line.tier, standing]]
+        lanes = [self.lanes[line.tier, standing]]
         if line.is_rule:
             lanes.append(self._rules)
         elif line.is_digest and line.tier == Tier.USER and cues.rules_in(line.anchor.entry.text):

@@ -34,37 +34,41 @@ Matches = tuple[float, dict[int, float]]
 class Postings:
     """The words of texts, in two tables of a database. The texts themselves are not stored."""
 
-    def __init__(self, db: sqlite3.Connection, name: str) -> None:
+    def __init__(self, db: sqlite3.Connection | None, name: str) -> None:
         self._db, self._words, self._texts = db, f"{name}_words", f"{name}_texts"
 
     @classmethod
     def in_memory(cls) -> "Postings":
-        db = sqlite3.connect(":memory:", check_same_thread=False)  # its owner's lock guards it
-        postings = cls(db, "own")
-        weakref.finalize(postings, db.close)
-        postings.create()
-        return postings
+        """Its database is made for the first text. Beside an index on disk, there is often none."""
+        return cls(None, "own")
 
-    def create(self) -> None:
+    def create(self) -> sqlite3.Connection:
+        if not self._db:
+            self._db = sqlite3.connect(":memory:", check_same_thread=False)  # its owner's lock guards it
+            weakref.finalize(self, self._db.close)
         self._db.execute(
             f"CREATE VIRTUAL TABLE {self._words} USING "
             f"""fts5(text, content='', columnsize=0, tokenize="{_TOKENIZER}")"""
         )
         self._db.execute(f"CREATE TABLE {self._texts} (number INTEGER PRIMARY KEY, depth, length, name)")
+        return self._db
 
     def add(self, texts: Iterable[tuple[int, int, str, str]]) -> None:
         """Each is a number, a depth, a name and the text. A number that is already there is passed over."""
         for number, depth, name, text in texts:
-            words = terms.indexed(text)
+            db, words = self._db or self.create(), terms.indexed(text)
             row = (number, depth, len(words), name)
-            if self._db.execute(f"INSERT OR IGNORE INTO {self._texts} VALUES (?, ?, ?, ?)", row).rowcount:
-                self._db.execute(f"INSERT INTO {self._words} (rowid, text) VALUES (?, ?)", (number, words))
+            if db.execute(f"INSERT OR IGNORE INTO {self._texts} VALUES (?, ?, ?, ?)", row).rowcount:
+                db.execute(f"INSERT INTO {self._words} (rowid, text) VALUES (?, ?)", (number, words))
 
     def has(self, number: int) -> bool:
-        return bool(self._db.execute(f"SELECT 1 FROM {self._texts} WHERE number = ?", (number,)).fetchall())
+        query = f"SELECT 1 FROM {self._texts} WHERE number = ?"
+        return bool(self._db and self._db.execute(query, (number,)).fetchall())
 
     def latest(self, match: str | None) -> Iterator[Posting]:
         """The texts that match an FTS5 query, or else all, the latest first."""
+        if not self._db:
+            return
         if match is None:
             rows = self._db.execute(f"SELECT * FROM {self._texts} ORDER BY number DESC")
         else:

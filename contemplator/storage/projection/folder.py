@@ -60,13 +60,14 @@ class Projections:
     def open(self, stream: str) -> tuple[Snapshot, Saved] | None:
         """A projection that agrees with the log as it is now. Those that never will again are deleted."""
         files = self._files(stream) if self._is_ours() else []
-        epoch = self._log.read(stream, count=1).epoch if files else ""
-        for path in files:
-            if not path.name.startswith(f"{epoch}-"):
-                discard(path)
-            elif path.name.startswith(f"{epoch}-{VERSION}-") and (found := self._opened(stream, path, epoch)):
-                return found
-        return None
+        ours = (self._opened(stream, path) for path in files if f"-{VERSION}-" in path.name)
+        found = next(filter(None, ours), None)
+        if others := [path for path in files if not found or path != found[0].path]:
+            epoch = found[0].epoch if found else self._log.read(stream, count=1).epoch
+            for path in others:
+                if not path.name.startswith(f"{epoch}-"):
+                    discard(path)
+        return found
 
     def request(self, stream: str, host_file: str = "") -> None:
         """Have a projection brought level in the background. Where the disk refuses, there is just none."""
@@ -135,7 +136,8 @@ class Projections:
         is_resident = stream and not (filed and filed.archived)
         return self._log.read(stream, count=1).epoch if is_resident else ""
 
-    def _opened(self, stream: str, path: Path, epoch: str) -> tuple[Snapshot, Saved] | None:
+    def _opened(self, stream: str, path: Path) -> tuple[Snapshot, Saved] | None:
+        epoch = path.name.partition(f"-{VERSION}-")[0]
         try:
             snapshot = Snapshot(path, epoch)
             if not (saved := snapshot.load()):
@@ -148,6 +150,7 @@ class Projections:
         # After a failover, the same epoch may have gone on with other events.
         page = self._log.read(stream, position - 1, count=1)
         if page.epoch == epoch and list(map(event_hash, page.events)) == [saved.last_event]:
+            snapshot.was_level = page.length == position
             return snapshot, saved
         discard(path)
         return None

@@ -178,7 +178,7 @@ class Heap:
         if isinstance(items, list):
             # An event may hold a whole render, so each gets a page.
             size = 1 if items and issubclass(type(items[0]), Event) else paged.PAGE_ITEMS
-            if len(items) < size:
+            if len(items) < min(size, paged.MIN_ITEMS):
                 return ["list", list(map(self._encode, items))]
             starts = range(0, len(items), size)
             ends = [min(start + size, len(items)) for start in starts]
@@ -191,7 +191,7 @@ class Heap:
             mapping = dict(mapping.items())
         if isinstance(mapping, dict):
             factory = getattr(mapping, "default_factory", None)
-            if factory or len(mapping) < paged.PAGE_ITEMS or any(type(key) not in _PLAIN for key in mapping):
+            if factory or len(mapping) < paged.MIN_ITEMS or any(type(key) not in _PLAIN for key in mapping):
                 keys, values = list(map(self._encode, mapping)), list(map(self._encode, mapping.values()))
                 return ["dict", factory and self._names[factory], keys, values]
             added, mapping = mapping, PagedDict(self, tables.new_number(), 0)

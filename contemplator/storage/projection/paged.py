@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 PAGE_ITEMS = 128
+MIN_ITEMS = 16  # a shorter list or dict is stored, and loaded, with the object that has it
 
 
 @dataclass(slots=True, eq=False)

@@ -56,6 +56,8 @@ class Snapshot:
 
     def __init__(self, path: Path, epoch: str) -> None:
         self.path, self.epoch = path, epoch
+        self.was_level = False
+        """True if the log had no later event when the two were compared."""
         if len(_open) % COLLECTED_FILES == COLLECTED_FILES - 1:
             gc.collect()  # a heap is a cycle, and a process may have few files open
         self._db = db = sqlite3.connect(
