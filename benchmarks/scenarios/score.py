@@ -12,8 +12,8 @@ from benchmarks.scenarios.scenario import Scenario
 from contemplator import Unavailable, WaitTimeout
 from contemplator.core.reports import status
 
-# The sessions are too short for the default thresholds.
-SETTINGS = {"contemplator_min_turns": 1, "contemplator_min_new_observations": 1}
+# A session is published whole, so a look at the finish would take the place of the ordinary one.
+SETTINGS = {"finish_look": False}
 MAX_STRAY_SHARE = 1 / 3
 
 

@@ -60,11 +60,14 @@ def of_memory(recalled):
 def of_session(session):
     log = events(session.id)
     entries = [event for event in log if event["type"] == "entry_recorded"]
+    edits = {event["target"]: event.get("text", "") for event in log if event["type"] == "entry_edited"}
     count = sum(event["type"] == "compaction_recorded" for event in log)
     texts = [cli_json("replay", session.id, "--compaction", n + 1)["text"] for n in range(count)]
     shown = [session.recall(id) for id in re.findall(r"^\[([0-9a-f]{12})\] ", "\n".join(texts), re.M)]
     return {
-        "entries": {entry["id"]: [entry["role"], entry.get("text", "")] for entry in entries},
+        "entries": {
+            entry["id"]: [entry["role"], edits.get(entry["id"], entry.get("text", ""))] for entry in entries
+        },
         "digest_lines": {entry["digest"]: entry["id"] for entry in entries},
         "memories": {
             record["id"]: of_memory(session.recall(record["id"])) for record in stored_memories(log)
