@@ -145,7 +145,7 @@ def test_enforced_notes_warn_through_reminders_and_block_once_approved(desk):
         agent=in_turn(call("bash", command="echo pip"), call("bash", command="rm data"), Reply("Ok."))
     )
     pi = desk.start()
-    promotion = re.search(r"To approve +(\w{12})", pi.command("/memory"))[1]
+    promotion = re.search(r"To approve +(\w{12}): enforcement", pi.command("/memory"))[1]
     assert pi.command(f"/memory approve {promotion}") == "Approved."
     pi.prompt("Go.")
     _, warned, blocked = desk.agent_requests()

@@ -50,10 +50,10 @@ def test_the_commands_round_trip_exactly(env, tmp_path):
     assert json.loads(text.partition("\n")[0]) == {
         "contemplator_export": 1,
         "stream": "session:s1",
-        "events": 7,
+        "events": 8,
     }
     elsewhere = env | {"CONTEMPLATOR_KEY_PREFIX": "elsewhere"}
-    assert "imported 7 events" in command("import", "-", input=text, env=elsewhere).stdout
+    assert "imported 8 events" in command("import", "-", input=text, env=elsewhere).stdout
     assert command("export", "--all", env=elsewhere).stdout == text
 
 
@@ -184,7 +184,7 @@ def test_the_embedded_runtime_archives_by_itself_and_still_lists_the_session(env
     env = env | {"CONTEMPLATOR_ARCHIVE_AFTER_DAYS": "0.00001"}
     command("ingest", pi_file(tmp_path / "s.jsonl", pi_facts(1)), env=env)
     until(lambda: "1 stream in" in command("doctor", env=env).stdout)
-    assert "3 events  /project  FACT_000" in command("sessions", env=env).stdout
+    assert "4 events  /project  FACT_000" in command("sessions", env=env).stdout
     shutil.move(tmp_path / "home/archive", tmp_path / "away")
     assert "3 events    (archived" in command("sessions", env=env).stdout
     shutil.move(tmp_path / "away", tmp_path / "home/archive")

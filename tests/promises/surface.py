@@ -22,6 +22,8 @@ REQUIRED = " is required"
 NO_SUCH_METHOD, INVALID_PARAMS = -32601, -32602
 # What lies under these keys is a user's or a model's data, or an event, and no key of ours.
 DATA_KEYS = {"arguments", "parameters", "settings", "values", "mirror", "kinds", "streams"}
+# These map a day, an id or a model's name to keys of ours.
+COST_TABLES = {".days", ".folders", ".models", ".projects"}
 
 
 def broken(promised, now):
@@ -134,7 +136,8 @@ def of_keys(owner, value, path=""):
         for item in value:
             yield from of_keys(owner, item, f"{path}[]")
     elif isinstance(value, dict):
-        for key, item in value.items():
+        for name, item in value.items():
+            key = "*" if path in COST_TABLES else name
             yield f"{owner}: gives {path}.{key}"
             if key not in DATA_KEYS:
                 yield from of_keys(owner, item, f"{path}.{key}")

@@ -117,7 +117,7 @@ def test_a_fallback_model_takes_over(with_model, models, failure):
     session, _ = with_model(lambda _: failure, fallback_models=[fallback.name])
     session.publish(Chat().facts(1).entries)
     session.wait(30)
-    assert len(fallback.requests()) == 1
+    assert len(fallback.requests("observer")) == 1
     assert not any(memory.digest for memory in session.memories())
 
 

@@ -139,7 +139,7 @@ def test_small_models_shapes_are_understood(with_model, reply):
     session.publish(Chat().user("x").entries)
     session.wait(30)
     assert list(stored(session)) == ["Understood me."]
-    assert len(model.requests()) == 1
+    assert len(model.requests("observer")) == 1
 
 
 def test_a_source_outside_the_chunk_rejects_that_observation_alone(with_model):
@@ -150,7 +150,7 @@ def test_a_source_outside_the_chunk_rejects_that_observation_alone(with_model):
     session.publish(Chat().user("x").agent("what the bad one was about").entries)
     session.wait(30)
     assert [memory.text for memory in session.memories()] == ["good", "what the bad one was about"]
-    assert len(model.requests()) == 1
+    assert len(model.requests("observer")) == 1
 
 
 def test_a_malformed_reply_gets_a_corrective_turn(with_model):
@@ -209,4 +209,4 @@ def test_forks_and_imports_are_not_paid_for_again(connect, fleet, models, tmp_pa
         copy.wait(30)
         assert copy.memories() == parent.memories()
         assert copy.status()["roles"]["observer"]["spend"]["calls"] == 0
-    assert len(model.requests()) == 1
+    assert len(model.requests("observer")) == 1
