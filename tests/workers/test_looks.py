@@ -174,3 +174,17 @@ def test_a_last_check_that_failed_is_left_open():
     history = history_of(run(edit(start()), "pytest -q", "1 failed", failed=True).agent("I am stuck."))
     [left] = report.collect(history.ledger, history.ledger.current())["open"]
     assert left["text"].startswith("the last check failed: $ pytest -q")
+
+
+@pytest.mark.parametrize(
+    ("removed", "files", "is_stale"),
+    [("try.py demo", ["src/app.py"], False), ("src/app.py", ["try.py", "demo/a.py", "src/app.py"], True)],
+)
+def test_in_a_report_tidying_away_scratch_files_is_no_edit(removed, files, is_stale):
+    chat = edit(start().tool("read", "x", path="src/app.py"))
+    chat = run(run(chat, "echo 1 > try.py; echo 2 > demo/a.py"), "pytest")
+    ledger = history_of(run(chat, f"rm -r {removed}").agent("Done.")).ledger
+    data = report.collect(ledger, ledger.current())
+    assert sorted(file["path"] for file in data["files"]) == sorted(files)
+    assert ("before the last edit" in data["checks"][-1]["text"]) == is_stale
+    assert bool(data["open"]) == is_stale

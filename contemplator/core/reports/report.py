@@ -14,7 +14,7 @@ from contemplator.core.render import state
 from contemplator.core.render.rows import CITATION
 from contemplator.core.reports.status import spend_of
 from contemplator.core.reports.views import probe_fate
-from contemplator.core.text import cues, outputs
+from contemplator.core.text import cues, outputs, shell
 from contemplator.core.text.lines import plural, shorten
 from contemplator.core.text.times import stamp
 
@@ -44,7 +44,8 @@ class Item:
 def collect(ledger: Ledger, branch: Branch) -> dict[str, Any]:
     """Each list has its latest item last."""
     recent = list(islice(reversed(branch.path), MAX_SCANNED_ENTRIES))
-    last_edit = next((node for node in recent if moments.source_edits(node)), None)
+    tidied = _tidied_away(recent)
+    last_edit = next((node for node in recent if set(moments.source_edits(node)) - tidied), None)
     checks = list(_latest_checks(recent))
     requests = islice(branch.path[-1].requests(), MAX_SCANNED_ENTRIES) if branch.path else ()
     asked = _lines(branch, (node for node in requests if not cues.is_acknowledgement(node.entry.text)))
@@ -66,7 +67,9 @@ def collect(ledger: Ledger, branch: Branch) -> dict[str, Any]:
         "entries": len(branch.path),
         **{name: [asdict(item) for item in islice(items, MAX_ITEMS)][::-1] for name, items in lists.items()},
         "files": [
-            {"id": branch.path[depth].id, "path": path} for path, depth in branch.modified_files.items()
+            {"id": branch.path[depth].id, "path": path}
+            for path, depth in branch.modified_files.items()
+            if path not in tidied
         ],
         "spend": asdict(spend),
     }
@@ -104,6 +107,23 @@ def _item(line: Line, lead: str = "") -> Item:
 
 def _lines(branch: Branch, nodes: Iterable[Node]) -> Iterator[Line]:
     return filter(None, map(branch.digest_line, nodes))
+
+
+def _tidied_away(recent: list[Node]) -> set[str]:
+    """Scratch files and their folders: the agent wrote them without having read them, and then removed them."""
+    made: set[str] = set()
+    read: set[str] = set()
+    gone: set[str] = set()
+    for _, call in filter(None, (node.call() for node in reversed(recent))):
+        read.update(call.paths if call.kind == "read" else ())
+        removed = shell.removed_paths(call.command) if call.written else set()
+        for path in call.written:
+            if path not in removed:
+                made.update({path} - read)
+                gone.discard(path)
+            elif inside := {each for each in made if f"{each}/".startswith(f"{path}/")}:
+                gone |= {path, *inside}
+    return gone
 
 
 def _done(branch: Branch, recent: list[Node]) -> Iterator[Item]:

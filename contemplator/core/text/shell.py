@@ -85,6 +85,12 @@ def changed_paths(text: str) -> list[str]:
     return [path for path in dict.fromkeys(paths) if not re.search(r"[$*?`{\n]|^/dev/|^\.$", path)]
 
 
+def removed_paths(text: str) -> set[str]:
+    """What a command gives to `rm`."""
+    removals = (command for command in commands(text) if command.program == "rm")
+    return {posixpath.normpath(path) for command in removals for path in command.operands}
+
+
 def patched_paths(patch: str) -> list[str]:
     """The files that a patch changes, be it a unified diff or in the format of `apply_patch`."""
     return [path for path in dict.fromkeys(map(str.strip, _PATCHED.findall(patch))) if path != "/dev/null"]
