@@ -12,7 +12,7 @@ from contemplator.runtime.home import Home
 from tests.support.desk import Desk
 from tests.support.model_server import ModelServer
 from tests.support.pi import pi_environment
-from tests.support.processes import DATA, RedisServer, Worker, environment
+from tests.support.processes import DATA, RedisServer, Worker, environment, until
 
 pytest.register_assert_rewrite("tests.promises.stored")
 
@@ -97,6 +97,8 @@ def fleet(tmp_path_factory, redis_server, models):
         retry_base_seconds=0.1,
         request_timeout_seconds=20,
     )
+    with contemplator.connect(redis_server.url) as client:  # a test's `wait` would give it only ten seconds
+        until(client._connection.backend.schedule.workers, 150, "the worker to start")
     yield worker
     end(worker)
     assert "Traceback" not in worker.log.read_text()

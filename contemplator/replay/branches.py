@@ -1,16 +1,15 @@
-"""The current branch at each step of a replay, where a move in the tree must not cost a fold from the root."""
+"""The current branch at each step of a replay, where a move in the tree must not cost a fold from the root.
+
+A ledger keeps only two checkpoints, near its leaf. A replay goes through every move, so it keeps many.
+"""
 
 from bisect import bisect_left
-from copy import copy
 from dataclasses import dataclass
 from itertools import takewhile
 from operator import attrgetter
-from typing import Any, TypeVar, cast
 
 from contemplator.core.ledger.branch import Branch
 from contemplator.core.ledger.ledger import Ledger
-from contemplator.core.ledger.opinion import Opinion
-from contemplator.core.ledger.pool import DigestLines, Line, Pool
 from contemplator.core.ledger.tree import Node
 from contemplator_events.types.conversation import MemoryRetracted
 from contemplator_events.types.records import Event
@@ -19,7 +18,6 @@ from contemplator_events.types.results import EntryEdited
 CHECKPOINT_ENTRIES = 100  # of depth between two checkpoints
 MAX_CHECKPOINTS = 100
 
-Value = TypeVar("Value")
 _position = attrgetter("position")
 
 
@@ -30,17 +28,8 @@ class _Fold:
     branch: Branch
     results: int = 0
 
-
-class _SharedLines(DigestLines):
-    """The ledger's own digest lines, since their text is slow to make."""
-
-    def __init__(self, ledger: Ledger) -> None:
-        super().__init__()
-        self._ledger = ledger
-
-    def __getitem__(self, node: Node) -> Line:
-        line = self._ledger.line(node.entry.digest_id)
-        return line if line and line.anchor is node and line.is_digest else super().__getitem__(node)
+    def copy(self) -> "_Fold":
+        return _Fold(self.branch.copy(), self.results)
 
 
 class Branches:
@@ -52,7 +41,6 @@ class Branches:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._digest_lines = _SharedLines(ledger)
         self._checkpoints: dict[Node, _Fold] = {}  # the most recently used last
         self._edited = max((result.position for result in ledger.results if result.replacement), default=0)
         self._fold = self._move()
@@ -83,13 +71,13 @@ class Branches:
         nodes.reverse()
         if start := nodes[0].parent if nodes else leaf:
             self._checkpoints[start] = self._checkpoints.pop(start)
-            fold = _copied(self._checkpoints[start])
+            fold = self._checkpoints[start].copy()
         else:
-            fold = _Fold(Branch(frozenset(self._ledger.retracted), self._digest_lines))
+            fold = _Fold(Branch(frozenset(self._ledger.retracted), self._ledger.digest_lines))
         if count := self._next_checkpoint(nodes):
             node = nodes[count - 1]
             self._grow(fold, nodes[:count], bisect_left(self._ledger.results, node.position, key=_position))
-            self._checkpoints[node] = _copied(fold)
+            self._checkpoints[node] = fold.copy()
             if len(self._checkpoints) > MAX_CHECKPOINTS:
                 del self._checkpoints[next(iter(self._checkpoints))]
         self._grow(fold, nodes[count:])
@@ -105,15 +93,3 @@ class Branches:
         if nodes or results:
             fold.branch.advance(nodes, results, ())
             fold.results += len(results)
-
-
-def _copied(value: Value) -> Value:
-    """A fold or a part of one, with containers of its own. The nodes and the lines in them are shared."""
-    if not isinstance(value, _Fold | Branch | Pool | Opinion | dict | list | set | bytearray):
-        return value
-    twin: Any = copy(value)
-    if hasattr(value, "__dict__"):
-        vars(twin).update({name: _copied(part) for name, part in vars(value).items()})
-    elif isinstance(value, dict) and isinstance(next(iter(value.values()), None), list):
-        twin.update({name: _copied(part) for name, part in value.items()})
-    return cast(Value, twin)
