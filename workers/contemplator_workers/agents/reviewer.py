@@ -131,7 +131,7 @@ class Reviewer(ReadingAgent):
             at=self._now,
             kind="review",
             text=f"A background {scope} review proposes: {title} [{proposal.id}]\n"
-            f"{shorten(parts['summary'], 500)}\n"
+            f"{shorten(parts['summary'], 800)}\n"
             f"This is advice only. If it bears on your work, recall {proposal.id} for the whole proposal.",
             cites=(proposal.id, *standing),
         )
