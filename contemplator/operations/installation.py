@@ -9,13 +9,21 @@ from platformdirs import user_config_path
 
 from contemplator import config
 from contemplator.core.settings import Settings
+from contemplator.engine.spending import FIRST_USE_MARK
 from contemplator.engine.switch import switches_file
 from contemplator.runtime import embedded
 from contemplator.runtime.home import Home
 from contemplator.storage import embeddings
 from contemplator.storage.projection import folder as projections
 
-_IN_THE_DATA_FOLDER = ("redis", "run", "logs", "archive", projections.FOLDER, f"{embeddings.CACHE}*")
+_OF_THE_RUNTIME = ("redis", "run", "logs", "archive")
+_OF_ANY_CLIENT = (
+    projections.FOLDER,
+    f"{embeddings.CACHE}*",
+    f"checkouts/{'[0-9a-f]' * 16}.json",
+    "person",
+    FIRST_USE_MARK,
+)
 
 
 @dataclass(frozen=True)
@@ -34,8 +42,9 @@ def parts(settings: Settings, keep_data: bool) -> list[Part]:
     if not keep_data:
         if settings.home == Settings.model_validate({}).home:
             found.append(Part(settings.home, "all stored sessions and memory"))
-        elif (settings.home / "run/salt").exists():
-            ours = (path for name in _IN_THE_DATA_FOLDER for path in sorted(settings.home.glob(name)))
+        else:
+            names = _OF_ANY_CLIENT + (_OF_THE_RUNTIME if (settings.home / "run/salt").exists() else ())
+            ours = (path for name in names for path in sorted(settings.home.glob(name)))
             found += (Part(path, "stored data") for path in ours)
         if config.config_file() == user_config_path("contemplator") / "config.toml":
             found.append(Part(config.config_file(), "your settings"))

@@ -25,7 +25,6 @@ from contemplator.formats.pi import reader
 from contemplator.hosts.bridge import protocol
 from contemplator.hosts.bridge.attachment import Attachment
 from contemplator.operations import deletion, redaction
-from contemplator.runtime.home import Home
 from contemplator.storage.projection import folder, paged, tables
 from contemplator.storage.projection import projector as projector_module
 from contemplator.storage.projection.projector import SessionProjector
@@ -290,9 +289,6 @@ def test_erasing_reaches_split_and_stemmed_words(backend, client, erase):
 
 
 def test_uninstall_removes_the_projections(backend, session, env, tmp_path):
-    home = Home(backend.settings.home)
-    home.create()
-    home.salt()  # as the embedded runtime leaves it
     session.publish(Chat().facts(5).entries)
     build(backend)
     env = {name: value for name, value in env.items() if not name.startswith("XDG_")} | {
@@ -301,7 +297,7 @@ def test_uninstall_removes_the_projections(backend, session, env, tmp_path):
     command("uninstall", "--yes", "--keep-data", env=env)
     assert files(backend)
     command("uninstall", "--yes", env=env)
-    assert not (home.path / "projections").exists()
+    assert not (backend.settings.home / "projections").exists()
 
 
 def test_a_long_session_is_projected_in_the_background_and_kept_level(client, monkeypatch):
