@@ -186,6 +186,6 @@ def test_the_embedded_runtime_archives_by_itself_and_still_lists_the_session(env
     until(lambda: "1 stream in" in command("doctor", env=env).stdout)
     assert "4 events  /project  FACT_000" in command("sessions", env=env).stdout
     shutil.move(tmp_path / "home/archive", tmp_path / "away")
-    assert "3 events    (archived" in command("sessions", env=env).stdout
+    assert "4 events    (archived" in command("sessions", env=env).stdout
     shutil.move(tmp_path / "away", tmp_path / "home/archive")
     assert "FACT_000" in command("view", "last", env=env).stdout

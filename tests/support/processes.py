@@ -65,7 +65,8 @@ def command(*arguments, env, check=True, **options):
 
 
 class RedisServer:
-    def __init__(self, folder, *options):
+    def __init__(self, folder, *options, binary=None):
+        self.binary = binary or program()
         self.folder, self.port, self.options = folder, free_port(), options
         self.url = f"redis://127.0.0.1:{self.port}"
         folder.mkdir(parents=True, exist_ok=True)
@@ -73,7 +74,7 @@ class RedisServer:
 
     def start(self):
         fixed = ["--bind", "127.0.0.1", "--port", str(self.port), "--dir", str(self.folder), "--save", ""]
-        self.process = subprocess.Popen([program(), *fixed, *self.options], stdout=subprocess.DEVNULL)
+        self.process = subprocess.Popen([self.binary, *fixed, *self.options], stdout=subprocess.DEVNULL)
         until(self._answers, what="Redis")
 
     def _answers(self):

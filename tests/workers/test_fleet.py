@@ -159,9 +159,8 @@ def test_an_acl_user_over_tls_is_served_and_its_password_is_never_printed(tmp_pa
         ["openssl", *request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True
     )
     tls = ["--tls-port", str(port), "--tls-cert-file", certificate, "--tls-key-file", key]
-    server = RedisServer(
-        tmp_path / "redis", *tls, "--tls-auth-clients", "no", "--maxmemory-policy", "allkeys-lru"
-    )
+    tls += ["--tls-auth-clients", "no"]
+    server = RedisServer(tmp_path / "redis", *tls, "--maxmemory-policy", "allkeys-lru", binary="redis-server")
     with redis.Redis.from_url(server.url) as admin:
         admin.execute_command("ACL SETUSER team on >hunter2@/ ~team:* &team:* +@all -@dangerous +info +keys")
     url = f"rediss://team:hunter2%40%2F@127.0.0.1:{port}?ssl_ca_certs={certificate}"
