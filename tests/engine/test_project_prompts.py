@@ -49,6 +49,12 @@ def test_only_corrections_are_carried_over(start, said, is_carried):
     assert (f"(user): {said}" in prompts.system_section(start("new"))) == is_carried
 
 
+def test_a_handoff_takes_no_acknowledgement_for_the_last_request(start):
+    old = start("old", Chat().user("Port the parser.").agent("May I?").user("ok").agent("Done."))
+    old.dreaming.on_the_timer(old.settings())
+    assert prompts.system_section(start("new")).endswith(": Port the parser.")
+
+
 def test_the_handoff_is_dated_cited_and_read_without_opening_its_session(start, client, monkeypatch):
     old = start("old", Chat().user("Port the parser.").agent("Begun.").user("Always keep the old API."))
     thread, following = (

@@ -4,6 +4,7 @@ from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.tree import Node
 from contemplator.core.project import evidence
 from contemplator.core.render.state import open_threads
+from contemplator.core.text import cues
 from contemplator.core.text.lines import clip, shorten
 from contemplator_events.types.project import HandoffRecorded, Quote
 
@@ -42,7 +43,7 @@ def of(session: str, ledger: Ledger) -> HandoffRecorded:
 
 def _is_request(ledger: Ledger, node: Node) -> bool:
     entry = node.entry
-    if entry.role != "user" or entry.author != "user":
+    if entry.role != "user" or entry.author != "user" or cues.is_acknowledgement(entry.text):
         return False
     return ledger.retracted.isdisjoint((entry.digest_id, *ledger.cited_by.get(entry.id, ())))
 
