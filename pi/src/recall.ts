@@ -12,8 +12,8 @@ const MAX_WAIT_MS = 100;
 export function recallProject(host: Host, link: Link): void {
   let section: string | undefined;
   let searched = false;
-  /** The bridge gives a note once, so an answer that comes late is kept for the next request. */
-  const unsent: string[] = [];
+  /** The bridge offers a note until it is in the session, and a message enters that only after the turn. */
+  let isSent = false;
 
   host.pi.on("before_agent_start", async (event, ctx) => {
     if (!searched) section = storedSection(ctx);
@@ -23,20 +23,19 @@ export function recallProject(host: Host, link: Link): void {
     section ??= answer.section;
     // Leaving it out or changing it would rewrite the start of the request, and the provider's cache would miss.
     if (section && !answer.off) event.systemPromptOptions.sections[SECTION] = section;
-    const notes = [...unsent.splice(0), answer.relevant].filter(Boolean).join("\n");
-    return notes ? { message: recalled(notes) } : undefined;
+    return answer.relevant ? { message: recalled(answer.relevant) } : undefined;
   });
 
   // A note that the user adds while the agent is at work goes with the next request, and not the next prompt.
   // A turn_end handler would make Pi rebuild the whole branch at each turn.
+  host.pi.on("turn_start", () => void (isSent = false));
   host.pi.on("tool_execution_end", async (_event, ctx) => {
-    if (!ctx.hasUI) return;
-    const answered = link.call("prompt", { text: "", wantsSection: false }).then(
-      ({ relevant }) => relevant && unsent.push(relevant),
-      () => {},
-    );
-    await Promise.race([answered, setTimeout(MAX_WAIT_MS, undefined, { ref: false })]);
-    for (const notes of unsent.splice(0)) host.pi.sendMessage(recalled(notes), { triggerTurn: false });
+    if (!ctx.hasUI || isSent) return;
+    const answer = link.call("prompt", { text: "", wantsSection: false }).catch(() => ({}));
+    const { relevant } = await Promise.race([answer, setTimeout(MAX_WAIT_MS, {}, { ref: false })]);
+    if (!relevant || isSent) return;
+    isSent = true;
+    host.pi.sendMessage(recalled(relevant), { triggerTurn: false });
   });
 }
 

@@ -178,7 +178,8 @@ def test_a_guard_made_with_one_command_stops_the_next_matching_call_of_any_tool(
 
 def test_a_note_made_while_the_agent_works_reaches_it_in_that_run_and_changes_no_earlier_byte(desk):
     waiting = call("bash", command="touch started; until [ -e go ]; do sleep 0.05; done")
-    desk.script(agent=in_turn(waiting, *[call("bash", command=f"echo {n}") for n in range(3)], Reply("Ok.")))
+    parallel = Reply(calls=waiting.calls * 2)
+    desk.script(agent=in_turn(parallel, *[call("bash", command=f"echo {n}") for n in range(6)], Reply("Ok.")))
     pi = desk.start()
     prompting = threading.Thread(target=pi.prompt, args=("Go.",))
     prompting.start()
