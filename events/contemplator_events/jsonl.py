@@ -24,10 +24,11 @@ def lines(
     source: str,
     warn: Callable[[str], None] = logger.warning,
     max_first_characters: int = MAX_FILE_BYTES,
+    only_the_start: bool = False,
 ) -> Iterator[str]:
     """The lines of a buffered binary file. Bytes that are no character are replaced, with one warning."""
     too_large = BadInput(f"{source} is larger than the limit of {MAX_FILE_BYTES >> 20:,} MiB")
-    if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+    if not only_the_start and os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
         raise too_large
     text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), errors=__name__)
     size, limit, number, garbled = 0, max_first_characters, 0, []

@@ -6,7 +6,7 @@ import pytest
 from contemplator import BadInput
 from contemplator.core.intake import memories
 from contemplator.formats import known
-from contemplator.formats.pi import mirror
+from contemplator.formats.pi import mirror, reader
 from contemplator.operations import transfer
 from contemplator_events.types.results import ObservationsRecorded
 from tests.support.processes import command
@@ -139,11 +139,12 @@ def test_a_bad_file_is_refused_and_nothing_is_stored(client, file, text, message
     assert client.sessions() == []
 
 
-def test_a_file_past_the_limit_is_refused_unread(client, file):
+def test_a_file_past_the_limit_is_refused_unread_but_its_header_can_be_read(client, file):
     with pi_file(file, []).open("ab") as sparse:
         sparse.truncate(2 << 30)
     with pytest.raises(BadInput, match="limit of 1,024 MiB"):
         client.ingest(file)
+    assert reader.read_header(file)["type"] == "session"
 
 
 def imported():

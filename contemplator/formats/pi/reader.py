@@ -31,7 +31,8 @@ class PiFile:
 
 
 def read_header(path: Path) -> Raw:
-    return _header(path, next(_lines(path, lambda _: None), (0, ""))[1])
+    """The file may be of any size, since a live session's is read from its bookmark on."""
+    return _header(path, next(_lines(path, lambda _: None, only_the_start=True), (0, ""))[1])
 
 
 def read(path: Path, warn: Warn) -> PiFile:
@@ -61,10 +62,10 @@ def read(path: Path, warn: Warn) -> PiFile:
     return PiFile(header, ordered, entries[-1]["id"] if entries else None)
 
 
-def _lines(path: Path, warn: Warn) -> Iterator[tuple[int, str]]:
+def _lines(path: Path, warn: Warn, only_the_start: bool = False) -> Iterator[tuple[int, str]]:
     try:
         with path.open("rb") as file:
-            numbered = enumerate(jsonl.lines(file, str(path), warn, MAX_HEADER_CHARACTERS), 1)
+            numbered = enumerate(jsonl.lines(file, str(path), warn, MAX_HEADER_CHARACTERS, only_the_start), 1)
             yield from ((number, line) for number, line in numbered if line.strip())
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
