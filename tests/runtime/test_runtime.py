@@ -66,6 +66,7 @@ def test_a_full_disk_is_named_and_loses_nothing_that_was_acknowledged(env, home,
     def fill():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
+    env = {name: value for name, value in env.items() if "COVERAGE" not in name}  # its file would not fit
     command("ingest", pi_file(tmp_path / "small.jsonl", pi_facts(2), id="small"), env=env, preexec_fn=fill)
     large = pi_file(tmp_path / "large.jsonl", pi_facts(200), id="large")
     refused = command("ingest", large, env=env, preexec_fn=fill, check=False)
