@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from contemplator import clock
 from contemplator.core.intake import fork
 from contemplator.core.intake.entries import Item
-from contemplator.core.render.recall import Recall
+from contemplator.core.render.recall import Recall, bare_id
 from contemplator.core.settings import Settings
 from contemplator.core.text.lines import shorten
 from contemplator.engine import handoffs
@@ -93,7 +93,7 @@ class Connection:
         retracted = session.retract(some_id)
         project = self.project_of(session)
         if project and retracted:
-            project.forget_notes_resting_on(session.id, retracted)
+            project.forget_evidence(session.id, bare_id(some_id), retracted)
             with project.read() as ledger:
                 has_handoff = session.id in ledger.handoffs
             if has_handoff:

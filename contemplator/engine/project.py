@@ -245,11 +245,17 @@ class ProjectStream:
         self.append(found.decision(status))
         self.sync_files(changed_here=not found.shipped and found.destination != "global")
 
-    def forget_notes_resting_on(self, session: str, retracted: set[str]) -> None:
-        """Forget the dreamer's notes that have no other evidence than these memories or messages of a session."""
+    def forget_evidence(self, session: str, memory_id: str, retracted: set[str]) -> None:
+        """Forget a session's memory, and the dreamer's notes on it that have only `retracted` evidence left."""
+        self.append(ev.NoteForgotten(id=memory_id))  # first, since a dream or a handoff may be under way
         gone = {f"{session}/{name}" for name in retracted}
         with self.read() as ledger:
-            dreamt = (note for note in ledger.active.values() if note.record.by == "dreamer")
+            dreamt = (
+                note
+                for note in ledger.active.values()
+                if note.record.by == "dreamer"
+                and (f"{session}/{memory_id}" in note.evidence or memory_id in note.origins)
+            )
             events = [
                 ev.NoteForgotten(id=note.id)
                 for note in dreamt

@@ -273,6 +273,34 @@ def test_chat_mode_takes_personal_notes(repo, connect):
     assert "- episode:" in repo.model.requests("dreamer")[0].text
 
 
+@pytest.mark.parametrize("forgotten", ["the observation", "the message"])
+def test_what_is_forgotten_while_the_dreamer_reads_it_becomes_no_note(repo, forgotten):
+    session = repo.session(Chat().user(RULE))
+    repo.session(Chat(prefix="x").user("Always sign commits."))
+
+    def forget_meanwhile(request):
+        notes = [*use_uv(request), note(request, "sign", "Sign commits.")]
+        with session._stream.read() as ledger:
+            message = ledger.nodes["e1"].entry.digest_id
+        session.forget(message if forgotten == "the message" else notes[0]["evidence"][0])
+        return notes
+
+    repo.dream(forget_meanwhile)
+    assert repo.texts() == ["Sign commits."]
+
+
+def test_a_note_that_was_put_back_outlasts_the_forgetting_of_something_else(repo):
+    session = repo.session(Chat().user(RULE).user("Always sign commits."))
+    repo.dream(use_uv)
+    file = repo.file("memory/topics/preferences.md")
+    before, [cited] = file.read_text(), repo.project.notes()[0].cites
+    session.forget(cited)
+    file.write_text(before)
+    assert repo.texts() == ["Use uv, never pip."]
+    session.forget(session.search("sign")[0].id)
+    assert repo.texts() == ["Use uv, never pip."]
+
+
 def test_two_sessions_dreaming_at_once_and_a_person_editing_lose_nothing(repo, connect):
     started, release = threading.Event(), threading.Event()
     old = repo.project.remember("Use pip.").id

@@ -38,7 +38,7 @@ class ProjectLedger:
         self.pending: set[str] = set()
         self.watermarks: dict[str, int] = {}
         self.forgotten: set[str] = set()
-        """The ids of forgotten notes and pages, of the memories that those notes cited, and of their origins."""
+        """The ids of forgotten notes, pages and memories, of what those notes cited, and of their origins."""
         self.handoffs: dict[str, ev.HandoffRecorded] = {}
         self.noticed: set[str] = set()
         self.automatic = True
@@ -235,6 +235,8 @@ class ProjectLedger:
             gone = self.forgotten_texts()
             if event.first_release and first_release.refused(record.text, gone):
                 continue
+            if not event.first_release and record.basis == "user" and self.forgotten & set(record.origins):
+                continue  # the message was taken back while the dreamer was at work
             if wording(record.text) not in map(wording, gone):
                 self._store(record)
             if event.first_release and record.id in self.notes:

@@ -193,7 +193,7 @@ class PageEdited(Event):
 
 
 class NoteForgotten(Event):
-    """A person took back a note or a page. No dream brings it, or its evidence, back.
+    """A person took back a note, a page or a session's memory. No dream brings it, or its evidence, back.
 
     Where the note's words are then erased, `digest` still tells its line in a topic file.
     """
