@@ -15,7 +15,7 @@ from contemplator.engine import ingest
 from contemplator.engine.connection import Connection
 from contemplator.engine.lending import LentModel
 from contemplator.engine.loop import Loop
-from contemplator.formats import chat, known
+from contemplator.formats import chat
 from contemplator_events.errors import BadInput, NotFound
 
 logger = logging.getLogger("contemplator")
@@ -70,9 +70,9 @@ class Client:
         """Publish what is new in a host's session file, without waiting for it to be observed.
 
         Damaged lines are skipped, with a warning to the `contemplator` logger. Raises `BadInput` if the file
-        cannot be read, is not a session, or is larger than 1 GiB.
+        cannot be read, is not a session, is larger than 1 GiB, or is of a session that was turned off.
         """
-        transcript = known.read(Path(path), logger.warning)
+        transcript = ingest.read(Path(path), logger.warning)
         session = self.session(transcript.id)
         ingest.publish(self._connection, transcript)
         return session

@@ -27,7 +27,7 @@ from contemplator.core.reports import status, views
 from contemplator.core.text.lines import plural
 from contemplator.core.text.times import stamp
 from contemplator.engine.connection import Connection
-from contemplator.engine.ingest import publish, publish_stepwise
+from contemplator.engine.ingest import publish, publish_stepwise, read
 from contemplator.engine.session import SessionStream
 from contemplator.formats import known
 from contemplator.formats.transcript import Transcript
@@ -41,7 +41,7 @@ def ingest(
     ] = False,
 ) -> None:
     """Publish sessions of Pi, Claude Code or Codex (by default your latest), wait, and print the memory."""
-    transcripts = [(path, known.read(path, warn)) for path in files or [known.latest_session_file()]]
+    transcripts = [(path, read(path, warn)) for path in files or [known.latest_session_file()]]
     with connect(model=model) as connection:
         for path, transcript in transcripts:
             session = connection.session(transcript.id)

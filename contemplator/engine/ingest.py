@@ -3,17 +3,28 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from contemplator.core.intake import fork
 from contemplator.core.intake.entries import Entry, Item, record
+from contemplator.engine import switch
 from contemplator.engine.connection import Connection
-from contemplator.formats.transcript import Transcript
+from contemplator.formats import known
+from contemplator.formats.transcript import Transcript, Warn
 from contemplator_events.errors import BadInput
 from contemplator_events.types.conversation import EntryRecorded
 from contemplator_events.types.records import Event
 from contemplator_events.types.results import EntryEdited, HostSummarized
 
 _NOT_MEMORY = (Entry, EntryEdited, HostSummarized)
+
+
+def read(path: Path, warn: Warn) -> Transcript:
+    """A host's session file, unless the user turned that session off."""
+    transcript = known.read(path, warn)
+    if mark := switch.found_mark(transcript.id, transcript.opened.parent):
+        raise BadInput(f"contemplator was off for the session in {path}: to store it anyway, remove {mark}")
+    return transcript
 
 
 def publish(connection: Connection, transcript: Transcript) -> int:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 from contemplator import config
 from contemplator.core.settings import Settings
 from contemplator.workspace.repository import locate
+from contemplator_events.ids import fingerprint
 
 
 class Switches(BaseModel):
@@ -18,6 +19,15 @@ class Switches(BaseModel):
 
 def switches_file() -> Path:
     return config.config_file().with_name("off.json")
+
+
+def mark(session: str) -> Path:
+    """The empty file that keeps a session off for good, where its host's transcript cannot be marked."""
+    return switches_file().with_name("off-sessions") / fingerprint(ascii(session), length=24)
+
+
+def found_mark(*sessions: str) -> Path | None:
+    return next((file for file in map(mark, filter(None, sessions)) if file.exists()), None)
 
 
 def why_off(settings: Settings, folder: str, saved: bool = True) -> str:

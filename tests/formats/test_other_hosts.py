@@ -11,6 +11,7 @@ from contemplator.formats import known, rows
 from contemplator.formats.claude_code import converter as claude_code
 from contemplator.formats.claude_code.messages import OUR_SUMMARY
 from contemplator.formats.codex import converter as codex
+from contemplator.hosts.plugins import off
 from tests.support.processes import command
 
 
@@ -175,6 +176,27 @@ def test_a_claude_code_fork_names_its_parent_and_shares_its_entries(tmp_path):
         write(tmp_path / "c2.jsonl", [*CLAUDE, row("n", "a5", "user", "New.", sessionId="c2")]), pytest.fail
     )
     assert (fork.id, fork.opened.parent, fork.entries[:-1]) == ("c2", "c1", parent.entries)
+
+
+@pytest.mark.parametrize(
+    ("marked", "name", "lines"),
+    [
+        ("c1", "c1.jsonl", CLAUDE),
+        ("c1", "c2.jsonl", [*CLAUDE, row("n", "a5", "user", "A fork.", sessionId="c2")]),
+        ("t1", "rollout-1-t1.jsonl", CODEX),
+    ],
+)
+def test_a_session_that_was_turned_off_is_ingested_only_once_its_mark_is_gone(
+    client, env, tmp_path, marked, name, lines
+):
+    path = write(tmp_path / name, lines)
+    off.keep_off(marked)
+    with pytest.raises(BadInput, match="was off for the session"):
+        client.ingest(path)
+    assert client.sessions() == []
+    refusal = command("ingest", path, env=env, check=False).stderr
+    os.remove(refusal.rpartition("remove ")[2].strip())
+    assert [client.ingest(path).id] == client.sessions()
 
 
 def test_a_codex_script_is_recorded_as_what_it_ran(client, tmp_path):

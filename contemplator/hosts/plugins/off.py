@@ -1,11 +1,9 @@
 """The off switch for hosts whose transcripts we cannot mark.
 
 A transcript holds all that was said, so a session in which anything was said while off stays off for good.
-An empty file beside `off.json` tells which sessions those are.
 """
 
 import os
-from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -13,7 +11,6 @@ from contemplator.core.settings import Settings
 from contemplator.engine import switch
 from contemplator.workspace.repository import locate
 from contemplator_events.errors import BadInput
-from contemplator_events.ids import fingerprint
 
 FOR_SESSION = "for this session"
 
@@ -24,16 +21,15 @@ class Off(BadInput):
 
 def why_off(settings: Settings, folder: str, saved: bool, *sessions: str) -> str:
     """The end of "It is off ...", or nothing. `sessions` are a session and the one that it was forked from."""
-    is_marked = any(_mark(session).exists() for session in filter(None, sessions))
-    return switch.why_off(settings, folder, saved) or (FOR_SESSION if is_marked else "")
+    return switch.why_off(settings, folder, saved) or (FOR_SESSION if switch.found_mark(*sessions) else "")
 
 
 def keep_off(session: str) -> None:
     try:
-        _mark(session).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _mark(session).touch()
+        switch.mark(session).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        switch.mark(session).touch()
     except OSError as error:
-        raise BadInput(f"cannot write {_mark(session)}: {error.strerror}") from None
+        raise BadInput(f"cannot write {switch.mark(session)}: {error.strerror}") from None
 
 
 def turn(off: bool, scope: str, session: str, folder: str) -> str:
@@ -50,10 +46,6 @@ def turn(off: bool, scope: str, session: str, folder: str) -> str:
     if off:
         return f"contemplator is off {where}, and stores nothing from here on."
     return f"The switch is on {where}. A session in which anything was said while it was off stays off."
-
-
-def _mark(session: str) -> Path:
-    return switch.switches_file().with_name("off-sessions") / fingerprint(ascii(session), length=24)
 
 
 def _store(off: bool, scope: str, folder: str) -> None:
