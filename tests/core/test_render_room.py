@@ -9,7 +9,7 @@ from contemplator.core.render.recall import recall
 from contemplator.core.render.render import render, render_abandoned
 from contemplator.core.text import tokens
 from contemplator_events.types.conversation import MemoryRetracted
-from tests.support.sessions import Chat, History
+from tests.support.sessions import Chat, History, source
 
 STEPS = [
     f"STEP_{number}: move module {number} to the new queue client, and keep its retries"
@@ -169,6 +169,39 @@ def test_narration_goes_and_a_run_of_edits_is_one_line_that_recalls_them_all():
     assert "agent: The cause is a stale cache.\n" in text
     [run] = re.findall(r"\[(\w+)\] .* edited f0.py \(3x, \+3 -3 lines\), f1.py \(3x", text)
     assert len(recall(history.ledger, history.ledger.current(), run).sources) == 12
+
+
+def test_where_room_is_short_a_check_that_keeps_passing_is_shown_once_and_every_failure_stays():
+    chat = Chat().user("Port it.")
+    for number in range(60):
+        chat.tool(
+            "bash",
+            "3 failed" if number in (20, 30) else "9 passed",
+            failed=number in (20, 30),
+            command="make test",
+        )
+    chat.tool("write", "ok", path="port.py", content=source(30))
+    history = History(searching(chat, 20))
+    short, roomy = (render(history.ledger, history.ledger.leaf, cap).text for cap in (1500, 30_000))
+    assert [(text.count("9 passed"), text.count("3 failed")) for text in (short, roomy)] == [(1, 2), (58, 2)]
+
+
+def test_a_long_file_is_told_by_its_outline_and_a_long_plan_by_its_headings():
+    plan = "\n".join(f"## {step}\n{paste(40)}" for step in STEPS)
+    chat = Chat().tool("write", "ok", path="plan.md", content=plan)
+    chat.tool("write", "ok", path="port.py", content=f"import zlib\n{source(20)}")
+    text = History(chat).text()
+    assert all(step in text for step in STEPS)
+    assert all(f"def step_{number}(job): # Why {number} waits." in text for number in range(20))
+    assert not re.search("zlib|job.retry", text)
+
+
+def test_a_commit_is_told_by_its_branch_and_hash():
+    output = (
+        "hook: ok\n" * 30 + "[port (root-commit) 1a2b3c4] Port it\n 1 file changed\n create mode 100644 a.py"
+    )
+    text = History(Chat().tool("bash", output, command="git commit -m 'Port it'")).text()
+    assert "→ committed [port (root-commit) 1a2b3c4]" in text
 
 
 @pytest.mark.parametrize(

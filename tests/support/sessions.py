@@ -139,3 +139,12 @@ def pi_facts(count):
     ]
     roles = ["user", "assistant"] * count
     return [pi_message(*fields) for fields in zip(ids, [None, *ids], roles, texts, strict=False)]
+
+
+def source(functions):
+    """A source file, with a comment and ten statements in each function."""
+    return "\n".join(
+        f"def step_{number}(job):\n    # Why {number} waits.\n"
+        + "\n".join(f"    job.retry({number}, {attempt})" for attempt in range(10))
+        for number in range(functions)
+    )

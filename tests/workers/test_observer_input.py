@@ -9,7 +9,7 @@ from contemplator_events.types.results import EntryEdited, ObservationRequested,
 from tests.support.agents import configure, work
 from tests.support.model_server import call
 from tests.support.scripts import agents, observe_one_in_five
-from tests.support.sessions import Chat, History
+from tests.support.sessions import Chat, History, source
 
 QUIET = {"contemplator_enabled": False}
 FILE = "\n".join(f"line {number} of the plan says something new" for number in range(200))
@@ -36,6 +36,16 @@ def test_answers_documents_and_reports_are_read_whole_with_their_times(history):
     )
     assert "At 2026-01-05 09:00:\n[e1]" in request.last
     assert "At 09:01:\n[e3]" in request.last
+
+
+@pytest.mark.parametrize(("functions", "is_whole"), [(20, True), (100, False)])
+@pytest.mark.parametrize("tool", ["read", "write"])
+def test_a_source_file_is_read_whole_or_else_in_outline(history, tool, functions, is_whole):
+    code = source(functions)
+    result, more = (code, {}) if tool == "read" else ("ok", {"content": code})
+    [request] = observe(history, Chat().tool(tool, result, path="port.py", **more))
+    assert all(f"def step_{n}(job): ¶ # Why {n} waits." in request.last for n in range(functions))
+    assert ("job.retry(10, 5)" in request.last, "(in outline)" in request.last) == (is_whole, not is_whole)
 
 
 def test_a_line_that_an_earlier_pass_has_shown_is_not_paid_for_again(history):

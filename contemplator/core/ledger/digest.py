@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from contemplator.core.ledger.tree import Node, argument_text
-from contemplator.core.text import cues, outputs, tokens
+from contemplator.core.text import cues, outline, outputs, tokens
 from contemplator.core.text.lines import clip, one_line, plural, shorten
 from contemplator_events.types.conversation import EntryRecorded
 from contemplator_events.types.records import Basis, MemoryRecord, RecordedCall, SaidBy
@@ -31,10 +31,7 @@ _DOCUMENT = re.compile(r"\.(?:md|mdx|txt|rst|adoc)$", re.IGNORECASE)
 _LONG_PATH = re.compile(
     r"(?<![\w/.:])(?:/[\w.@-]+){2,}((?:/[\w.@-]+){3})|(?<=\bcd )(?:/[\w.@-]+){2,}(/[\w.@-]+)"
 )
-_OUTLINE = re.compile(
-    r"\s*(?:(?:export|public|pub|async|def|class|function|interface|type|fn|func|struct|enum)\b|(?://|#|\*) \w"
-    r"|(?!if|for|while|switch|catch)\w+\(.*\).*\{$)"
-)
+_IMPORT = re.compile(r"^(?:import |from \S+ import |use \S+;|#include ).*", re.MULTILINE)
 _UNDERLINE = re.compile(r"^[ \t]*[~^]+$", re.MULTILINE)  # it points at nothing once the lines are joined
 _INSTRUCTIONS = re.compile(r"(?:^|/)(?:AGENTS|CLAUDE|GEMINI|CONTRIBUTING|CONVENTIONS|SKILL)\.md$")
 
@@ -54,15 +51,17 @@ def memory(node: Node) -> MemoryRecord:
     )
 
 
-def detail(node: Node) -> str:
-    """What a render with room to spare adds to an entry's line. Of a long edit, that is its outline."""
+def detail(node: Node, max_tokens: int) -> str:
+    """What a render with room to spare adds to an entry's line. Of an edit that is too long, that is its outline."""
     entry, answered = node.entry, node.call()
     call = answered[1] if answered else None
     more = entry.attached
     if call and call.kind == "write" and not entry.is_error:
-        lines = [line for old, new in call.edits for line in changed_lines(old, new).split("\n")]
-        is_long_code = len(lines) > 8 and not is_document(call)
-        more = "\n".join((is_long_code and list(filter(_OUTLINE.match, lines))) or lines)
+        more = "\n".join(changed_lines(old, new) for old, new in call.edits)
+        if not is_document(call):
+            more = _IMPORT.sub("", more).strip() or more
+        if len(more) > 8 * max_tokens or tokens.count(more) > max_tokens:
+            more = (outline.of_document if is_document(call) else outline.of_code)(more)
     elif call and call.kind in ("run", "other"):
         parts = (call.command if len(call.command) > 160 else "", entry.text if len(entry.text) > 300 else "")
         more = _UNDERLINE.sub("", " → ".join(filter(None, parts)))

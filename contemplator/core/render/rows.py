@@ -52,7 +52,9 @@ class Row(NamedTuple):
         if detail_tokens:
             text = self.form(max_tokens)[0]
             details = [
-                digest.detail(each.anchor) for each in (*reversed(self.earlier), line) if each.is_digest
+                digest.detail(each.anchor, detail_tokens)
+                for each in (*reversed(self.earlier), line)
+                if each.is_digest
             ]
             more = " … ".join(clip_tokens(inert(detail), detail_tokens) for detail in details if detail)
             return f"{text}: {more}" if more else text
@@ -97,6 +99,29 @@ def is_document(row: Row) -> bool:
         call = file_call(line.anchor) if line.is_digest else None
         line.cache["is a document"] = call and digest.is_document(call)
     return bool(line.cache["is a document"])
+
+
+def is_new_document(row: Row) -> bool:
+    call = file_call(row.line.anchor) if is_document(row) else None
+    return bool(call and call.edits and not any(old for old, _ in call.edits))
+
+
+def without_repeats(rows: Iterable[Row], in_detail: bool = False) -> Iterator[Row]:
+    """Of the commands that went through with one outcome, or `in_detail` with one start of output, the first."""
+    seen = set()
+    for row in rows:
+        entry = row.line.anchor.entry
+        if (
+            row.line.is_digest
+            and entry.author == "tool"
+            and not entry.is_error
+            and not file_call(row.line.anchor)
+        ):
+            key = entry.text[:100] if in_detail else row.line.memory.text
+            if key in seen:
+                continue
+            seen.add(key)
+        yield row
 
 
 def _empty_search(node: Node) -> RecordedCall | None:

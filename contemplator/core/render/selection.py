@@ -7,14 +7,14 @@ short form before any gets a long one, and what one step does not need goes to t
 from collections.abc import Iterable, Iterator
 from copy import copy
 from heapq import merge
-from itertools import islice, takewhile, tee
+from itertools import filterfalse, islice, takewhile, tee
 from operator import attrgetter
 
 from contemplator.core.ledger.branch import Branch
 from contemplator.core.ledger.ledger import Ledger
 from contemplator.core.ledger.pool import Line, Tier
 from contemplator.core.ledger.tree import Node
-from contemplator.core.render.rows import WHOLE, Row, is_document, rows_of
+from contemplator.core.render.rows import WHOLE, Row, is_document, is_new_document, rows_of, without_repeats
 from contemplator.core.text import cues
 
 SHORT_TOKENS = 130
@@ -136,6 +136,10 @@ def select(candidates: Candidates, budget: int) -> Selection:
     take, of = selection.take, candidates.of
     short = min(SHORT_TOKENS, max(budget // 8, 40))
 
+    def latest(*tiers: Tier) -> Iterator[Row]:
+        """For steps that pass over rows, so that none walks the whole session."""
+        return islice(of(*tiers), budget // 20)
+
     take(of(*Tier), short, 1 / 8)  # recent work always has room
     take(candidates.opening_request(), short, 1 / 4)
     take(candidates.worded_as_rules(), short, 1 / 5)
@@ -143,7 +147,7 @@ def select(candidates: Candidates, budget: int) -> Selection:
     take(of(Tier.USER), WHOLE, 0.4)
     take(islice(of(Tier.PLAN), 1), WHOLE, 0.3)
     take(of(Tier.HIGH), 2 * short, 0.6)
-    take(of(Tier.MEDIUM), short, 0.5)
+    take(without_repeats(latest(Tier.MEDIUM)), short, 0.5)
     take(of(Tier.EDIT), short, 0.4)
     take(candidates.stored(), WHOLE)
 
@@ -155,18 +159,18 @@ def select(candidates: Candidates, budget: int) -> Selection:
     ):
         take(rows, WHOLE, 0.7)
     take(of(Tier.USER, Tier.HIGH), LONG_TOKENS, 0.8)
-    take(of(Tier.HIGH), WHOLE, 0.8)
-    take(of(Tier.MEDIUM, Tier.EDIT), LONG_TOKENS, 0.7)
+    take(of(Tier.EDIT), LONG_TOKENS, 0.4, detail_tokens=40)
+    take(of(Tier.HIGH), WHOLE, 0.6)
+    take(without_repeats(latest(Tier.MEDIUM, Tier.EDIT)), LONG_TOKENS, 0.7)
 
-    take(
-        filter(is_document, islice(of(Tier.EDIT, Tier.LOW), budget // 20)),
-        LONG_TOKENS,
-        0.4,
-        detail_tokens=max(budget // 16, 1),
-    )
-    take(of(Tier.HIGH), WHOLE, 0.3, detail_tokens=150)
-    take(of(Tier.EDIT), LONG_TOKENS, 0.8, detail_tokens=50)
-    take(of(Tier.LOW, Tier.PLAN), short, 0.7)
+    document = max(budget // 16, 1)
+    take(filter(is_new_document, latest(Tier.EDIT)), LONG_TOKENS, 0.4, detail_tokens=document)
+    take(without_repeats(latest(Tier.HIGH), in_detail=True), WHOLE, 0.2, detail_tokens=150)
+    take(filterfalse(is_document, latest(Tier.EDIT)), LONG_TOKENS, 0.6, detail_tokens=150)
+    take(filter(is_document, latest(Tier.EDIT, Tier.LOW)), LONG_TOKENS, 0.3, detail_tokens=document)
+    take(filterfalse(is_document, latest(Tier.EDIT)), LONG_TOKENS, 0.6, detail_tokens=LONG_TOKENS)
+    take(without_repeats(latest(Tier.LOW, Tier.PLAN)), short, 0.7)
+    take(of(Tier.USER, Tier.HIGH), WHOLE)
     take(of(*Tier), WHOLE)
     # A message that is too long to show whole gets what is left, but never all of the render.
     for row, _, size in [form for form in selection.chosen.values() if form[0].line.tier <= Tier.HIGH]:

@@ -14,6 +14,7 @@ _TALLY = re.compile(
     r"\b\d+ (?:passed|passing|failed|failing|failures?|errors?)\b|^Ran \d+ tests?|^(?:OK|FAILED)(?: \(.*\))?$"
     r"|^(?:#|ℹ) (?:pass|fail) \d|^test result:|\bTests run: \d"  # noqa: RUF001
 )
+_COMMIT = re.compile(r"^\[\S+(?: \S+)? [0-9a-f]{7,40}\](?= )", re.MULTILINE)
 # What runners and hosts add after the output that matters.
 _TRAILER = re.compile(
     r"^\s*(?:Command exited with|\(no output\)|Exit code|Waiting for the debugger|Debugger (?:attached|listening)"
@@ -53,6 +54,8 @@ def outcome(output: str, *, failed: bool, is_command: bool) -> str:
         return (
             f"failed: {shorten(output, 200)}" if failed else f"{line_count(output)}: {shorten(output, 120)}"
         )
+    if not failed and (commits := _COMMIT.findall(output[-SCANNED_CHARACTERS:])):
+        return " … ".join([*telling_lines(output, 2), f"committed {shorten(commits[-1], 120)}"])
     last = [shorten(line, 160) for line in output[-4000:].split("\n") if not _TRAILER.match(line)]
     shown = " … ".join(telling_lines(output, 3 if failed else 2) or last[-3 if failed else -1 :])
     return f"failed: {shown}" if failed else f"{line_count(output)}: … {shown}"

@@ -8,7 +8,7 @@ from contemplator.core.intake import loops
 from contemplator.core.ledger import digest
 from contemplator.core.ledger.branch import Branch
 from contemplator.core.ledger.tree import Node, argument_text
-from contemplator.core.text import outputs
+from contemplator.core.text import outline, outputs
 from contemplator.core.text.lines import clip, one_line, printable, shorten
 from contemplator_events.types.records import RecordedCall
 
@@ -19,8 +19,9 @@ REPORT = 16_000
 OTHER_RESULT = 10_000
 COMMAND_OUTPUT = 5000
 ARGUMENTS = 3000
-EDIT = 2500
-SOURCE_FILE = 1200
+EDIT = 16_000
+SOURCE_FILE = 8000
+FAILED_EDIT = 1200
 THINKING = 800
 
 LOOKBACK_ENTRIES = 3000  # whose lines count as shown
@@ -122,7 +123,7 @@ def _call_part(call: RecordedCall) -> tuple[str, str, int]:
         removed = shorten(" … ".join(digest.changed_lines(new, old or "") for old, new in call.edits), 200)
         was = f", in place of: {removed}" if removed.strip("… ") else ""
         lead = f"{lead} {shorten(call.paths[0], 200)} ({digest.change_size([call])}{was}):"
-        return lead, new, DOCUMENT if digest.is_document(call) else EDIT
+        return _file_part(lead, new, call, EDIT)
     arguments = " ".join(f"{name}={argument_text(value)}" for name, value in call.arguments.items())
     return lead, arguments, REPORT if call.kind in ("plan", "ask", "delegate") else ARGUMENTS
 
@@ -130,11 +131,19 @@ def _call_part(call: RecordedCall) -> tuple[str, str, int]:
 def _result_part(text: str, call: RecordedCall | None, failed: bool) -> tuple[str, str, int]:
     kind = call.kind if call else "run"
     if call and kind == "read" and not failed:
-        return f"({outputs.line_count(text)})", text, DOCUMENT if digest.is_document(call) else SOURCE_FILE
+        return _file_part(f"({outputs.line_count(text)})", text, call, SOURCE_FILE)
     if kind == "write":
-        return "", text if failed else shorten(text, 200), SOURCE_FILE
+        return "", text if failed else shorten(text, 200), FAILED_EDIT
     limits = {"delegate": REPORT, "run": COMMAND_OUTPUT, "wait": COMMAND_OUTPUT}
     return "", text, limits.get(kind, OTHER_RESULT)
+
+
+def _file_part(lead: str, text: str, call: RecordedCall, code_limit: int) -> tuple[str, str, int]:
+    if digest.is_document(call):
+        return lead, text, DOCUMENT
+    if len(text) <= code_limit or (outlined := outline.of_code(text)) is text:
+        return lead, text, code_limit
+    return f"{lead} (in outline)", outlined, code_limit
 
 
 def _without_progress(lines: list[str]) -> Iterator[str]:
