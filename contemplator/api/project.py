@@ -3,6 +3,7 @@
 from contemplator.core.project.lookup import Note
 from contemplator.core.project.marks import trigger_of
 from contemplator.core.render.recall import Recall
+from contemplator.engine import curating
 from contemplator.engine.project import ProjectStream
 
 
@@ -37,7 +38,7 @@ class Project:
         Raises `BadInput` for an unknown category or a wrong trigger, or unless the text has 1 to 4,000 characters.
         """
         trigger = trigger_of(warn, block)
-        return self._stream.remember(text, category, pinned, trigger=trigger, everywhere=everywhere)
+        return curating.remember(self._stream, text, category, pinned, trigger=trigger, everywhere=everywhere)
 
     def guard(self, id: str, *, warn: str | None = None, block: str | None = None) -> Note:
         """Make a note warn of, or block, the calls that match a trigger. With neither, remove its guard.
@@ -45,11 +46,11 @@ class Project:
         A trigger is a part of a command, or "regex:PATTERN", "path:GLOB" or "tool:NAME".
         Raises `NotFound`, or `BadInput` for a wrong trigger.
         """
-        return self._stream.guard(id, trigger_of(warn, block))
+        return curating.guard(self._stream, id, trigger_of(warn, block))
 
     def forget(self, id: str) -> None:
         """Take back a note or a page, for good. It can still be recalled by its id. Raises `NotFound`."""
-        self._stream.forget(id)
+        curating.forget(self._stream, id)
 
     def notes(self) -> list[Note]:
         """The doctrine, the scenes, the skills, and then the notes, the highest score first."""

@@ -19,7 +19,7 @@ from contemplator.cli.terminal import (
 from contemplator.core.project.marks import trigger_of
 from contemplator.core.text.lines import plural
 from contemplator.core.text.times import stamp
-from contemplator.engine import linking
+from contemplator.engine import curating, linking
 from contemplator.engine.identity import PERSON, SECONDS_FOR_A_NEW_CLONE
 from contemplator.workspace.repository import locate
 from contemplator_events.errors import BadInput
@@ -46,7 +46,8 @@ def remember(
     trigger = trigger_of(warn, block)
     with connect() as connection:
         here = connection.project_at(".")
-        say(str(here.remember(" ".join(text), category, pin, trigger=trigger, everywhere=everywhere)))
+        note = curating.remember(here, " ".join(text), category, pin, trigger=trigger, everywhere=everywhere)
+        say(str(note))
 
 
 def dream(model: ModelName = None) -> None:
@@ -81,14 +82,14 @@ def memory(
     with connect() as connection:
         here = connection.project_at(".")
         actions: list[tuple[str | None, Callable[[str], object]]] = [
-            (forget, here.forget),
-            (approve, partial(here.decide, status="applied")),
-            (reject, partial(here.decide, status="rejected")),
-            (adopt, here.adopt),
-            (pin, here.pin),
-            (unpin, partial(here.pin, pinned=False)),
-            (guard, partial(here.guard, trigger=trigger)),
-            (unguard, partial(here.guard, trigger=None)),
+            (forget, partial(curating.forget, here)),
+            (approve, partial(curating.decide, here, status="applied")),
+            (reject, partial(curating.decide, here, status="rejected")),
+            (adopt, partial(curating.adopt, here)),
+            (pin, partial(curating.pin, here)),
+            (unpin, partial(curating.pin, here, pinned=False)),
+            (guard, partial(curating.guard, here, trigger=trigger)),
+            (unguard, partial(curating.guard, here, trigger=None)),
         ]
         for some_id, action in actions:
             if some_id:

@@ -12,7 +12,7 @@ from contemplator.core.intake.entries import Item
 from contemplator.core.render.recall import Recall, bare_id
 from contemplator.core.settings import Settings
 from contemplator.core.text.lines import shorten
-from contemplator.engine import handoffs
+from contemplator.engine import curating, handoffs
 from contemplator.engine.identity import Identities
 from contemplator.engine.project import ProjectStream
 from contemplator.engine.session import SessionStream
@@ -93,13 +93,13 @@ class Connection:
         retracted = session.retract(some_id)
         project = self.project_of(session)
         if project and retracted:
-            project.forget_evidence(session.id, bare_id(some_id), retracted)
+            curating.forget_evidence(project, session.id, bare_id(some_id), retracted)
             with project.read() as ledger:
                 has_handoff = session.id in ledger.handoffs
             if has_handoff:
                 handoffs.record(project, session.id)
         elif project and project.recall_note(some_id):
-            project.forget(some_id)
+            curating.forget(project, some_id)
         elif not retracted:
             raise NotFound(f"this session has no memory {shorten(some_id, 60)!r}")
 

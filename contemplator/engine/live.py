@@ -13,7 +13,7 @@ from contemplator.core.project.ledger import due as project_due
 from contemplator.core.render.recall import Recall, bare_id
 from contemplator.core.settings import SessionSettings
 from contemplator.core.text.lines import shorten
-from contemplator.engine import ingest
+from contemplator.engine import curating, ingest
 from contemplator.engine.connection import Connection
 from contemplator.engine.dream_triggers import DreamTriggers
 from contemplator.engine.session import SessionStream
@@ -125,7 +125,7 @@ class LiveSession:
             return is_own
         if self.settings().project_memory:
             with suppress(NotFound):
-                self.project.forget(some_id)
+                curating.forget(self.project, some_id)
                 return False
             for session in self.past_sessions():
                 with suppress(NotFound):

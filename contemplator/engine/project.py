@@ -7,10 +7,9 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, get_args
 
 from contemplator import clock
-from contemplator.core.project import guards, lookup, marks, notes, promotions
+from contemplator.core.project import lookup
 from contemplator.core.project.ledger import ProjectLedger, apply, due
 from contemplator.core.project.lookup import Note
 from contemplator.core.project.notes import Note as NoteState
@@ -29,7 +28,7 @@ from contemplator.storage.projector import Projector, fold
 from contemplator.workspace.repository import Repository
 from contemplator.workspace.sync import Checkout
 from contemplator_events.errors import BadInput, Error, NotFound, UnreadableEvent
-from contemplator_events.ids import fingerprint, random_id
+from contemplator_events.ids import fingerprint
 from contemplator_events.types import project as ev
 from contemplator_events.types.records import Event
 
@@ -71,85 +70,6 @@ class ProjectStream:
         self._ranker: lookup.Ranker | None = None
         self._ranker_lock = threading.Lock()
 
-    def remember(
-        self,
-        text: str,
-        category: str | None = None,
-        pinned: bool = False,
-        *,
-        trigger: ev.Trigger | None = None,
-        everywhere: bool = False,
-        by_agent: bool = False,
-    ) -> Note:
-        """Store a note. The text may start with its category and end in marks, as its line in a topic file would.
-
-        A `trigger` is in force at once. A note for `everywhere` goes to the user's own memory, and to no file.
-        One that is stored `by_agent` is labelled as the agent's, and is never a rule.
-        """
-        self.check_on()
-        text, given = marks.split(text)
-        pinned, trigger = pinned or given.pinned, trigger or given.trigger
-        if by_agent and (pinned or trigger or everywhere):
-            raise BadInput("only the user can pin a note, guard it, or keep it for every project")
-        if trigger and (cause := marks.fault(trigger)):
-            raise BadInput(f"the trigger cannot be used: {cause}")
-        if everywhere:
-            if trigger:
-                raise BadInput("a guard belongs to one project, and cannot be global")
-            return self.personal_or_raise().remember(text, category, pinned)
-        record = self._record(text, category, by_agent)
-        self.sync_files()
-        with self.read() as ledger:
-            if by_agent and notes.wording(record.text) in map(notes.wording, ledger.forgotten_texts()):
-                raise BadInput("the user has removed this note")
-            known = ledger.active.get(notes.wording(record.text))
-            if not (by_agent and known and not known.is_shipped):  # the agent's word is no evidence
-                self.append(ev.NoteStored(note=record))
-        with self.read() as ledger:
-            note = ledger.active[notes.wording(record.text)]
-            if pinned:
-                self.append(ev.NoteMarked(id=note.id, pinned=True, enforced=note.enforced))
-            if trigger:
-                self.append(ev.NoteGuarded(id=note.id, trigger=trigger))
-        return self._changed(note)
-
-    def pin(self, id: str, pinned: bool = True) -> Note:
-        """Keep the dreamer from rewriting a note, or let it again."""
-        note = self._active(id)
-        self.append(ev.NoteMarked(id=note.id, pinned=pinned, enforced=note.enforced))
-        return self._changed(note)
-
-    def guard(self, id: str, trigger: ev.Trigger | None) -> Note:
-        """Give a note a trigger, in force at once; or, with None, take its trigger away."""
-        note = self._active(id)
-        self.append(ev.NoteGuarded(id=note.id, trigger=trigger))
-        if note.enforced and not trigger:
-            self.append(ev.NoteMarked(id=note.id, pinned=note.pinned, enforced=False))
-        return self._changed(note)
-
-    def adopt(self, id: str) -> Note:
-        """Make a note that came with the repository the user's own word, with its guard."""
-        note = self._active(id)
-        with self.read() as ledger:
-            trigger = guards.marks_of(ledger, note).trigger
-        if not note.is_shipped:
-            raise BadInput(f"the note {note.id} did not come with the repository")
-        return self.remember(note.record.text, note.record.category, trigger=trigger)
-
-    def forget(self, id: str) -> None:
-        """Take back a note or a page, of the project or of the user's own. It can still be recalled by its id."""
-        self.check_on()
-        self.sync_files()
-        with self.read() as ledger:
-            if is_ours := bare_id(id) in ledger.notes or bare_id(id) in ledger.all_pages:
-                self.append(ev.NoteForgotten(id=bare_id(id)))
-        if is_ours:
-            self.sync_files(changed_here=True)
-        elif personal := self.personal():
-            personal.forget(id)
-        else:
-            raise NotFound(f"this project has no note {shorten(id, 60)!r}")
-
     def personal(self) -> "ProjectStream | None":
         """The notes that hold for the user in every project, unless they are turned off."""
         if not self._personal and self.backend.settings.global_memory and not self.id.startswith(PERSON):
@@ -162,11 +82,6 @@ class ProjectStream:
                 self.backend, person, None, self.session, self.embedder, self._warn
             )
         return self._personal
-
-    def personal_or_raise(self) -> "ProjectStream":
-        if not (personal := self.personal()):
-            raise BadInput("global memory is turned off by the setting global_memory, or has no data folder")
-        return personal
 
     def view(self) -> View:
         """What counts in this checkout, as of the last `sync_files`."""
@@ -230,40 +145,6 @@ class ProjectStream:
         self.sync_files()
         with self.read() as ledger:
             return dreams.report(ledger, start)
-
-    def decide(self, promotion_id: str, status: ev.Status) -> None:
-        self.check_on()
-        self.sync_files()
-        with self.read() as ledger:
-            found = next(
-                (item for item in promotions.all_promotions(ledger) if item.id == bare_id(promotion_id)), None
-            )
-        if not found:
-            raise NotFound(f"this project has no promotion {shorten(promotion_id, 60)!r}")
-        if found.destination == "global" and status == "applied":
-            self.personal_or_raise().remember(found.note.record.text, found.note.record.category)
-        self.append(found.decision(status))
-        self.sync_files(changed_here=not found.shipped and found.destination != "global")
-
-    def forget_evidence(self, session: str, memory_id: str, retracted: set[str]) -> None:
-        """Forget a session's memory, and the dreamer's notes on it that have only `retracted` evidence left."""
-        self.append(ev.NoteForgotten(id=memory_id))  # first, since a dream or a handoff may be under way
-        gone = {f"{session}/{name}" for name in retracted}
-        with self.read() as ledger:
-            dreamt = (
-                note
-                for note in ledger.active.values()
-                if note.record.by == "dreamer"
-                and (f"{session}/{memory_id}" in note.evidence or memory_id in note.origins)
-            )
-            events = [
-                ev.NoteForgotten(id=note.id)
-                for note in dreamt
-                if gone.issuperset(note.evidence) or (note.origins and note.origins <= retracted)
-            ]
-            self.append(*events)
-        if events:
-            self.sync_files(changed_here=True)
 
     def request_dream(self, settings: SessionSettings, sessions: Iterable[str], retry: bool = False) -> None:
         checkout = self.repository.checkout_id if self.repository else ""
@@ -348,39 +229,6 @@ class ProjectStream:
             if problem not in self._reported:
                 self._reported.add(problem)
                 self._warn(problem)
-
-    def _record(self, text: str, category: str | None, by_agent: bool) -> ev.NoteRecord:
-        named, _, rest = text.strip().partition("] ")
-        if category is None and named[:1] == "[" and named[1:].lower() in get_args(ev.Category):
-            category, text = named[1:].lower(), rest
-        is_chat = self.backend.settings.note_mode == "chat"
-        users, agents = ("instruction", "episode") if is_chat else ("preference", "lesson")
-        chosen: Any = category or (agents if by_agent else users)
-        if chosen not in get_args(ev.Category):
-            raise BadInput(f"there is no category {chosen!r}: choose from {', '.join(get_args(ev.Category))}")
-        if by_agent and chosen in notes.ONLY_FROM_THE_USER:
-            raise BadInput(f"only the user can state a {chosen}: choose another category, such as {agents}")
-        if by_agent:
-            record = notes.record(chosen, text, clock.now(), "agent", basis="agent")
-        else:
-            record = notes.record(chosen, text, clock.now(), "user", origins=(random_id(),))
-        if self.id.startswith(PERSON):  # or it would share its id with a project's note in the same words
-            record = record.model_copy(update={"id": fingerprint(PERSON, record.id)})
-        return record.model_copy(update={"text": self.backend.log.eraser().text(record.text)})
-
-    def _active(self, id: str) -> NoteState:
-        self.check_on()
-        self.sync_files()
-        with self.read() as ledger:
-            note = ledger.notes.get(bare_id(id))
-        if not note or note.state != "active" or not self._view().shows(note):
-            raise NotFound(f"this project has no active note {shorten(id, 60)!r}")
-        return note
-
-    def _changed(self, note: NoteState) -> Note:
-        self.sync_files(changed_here=True)
-        with self.read() as ledger:
-            return lookup.describe(ledger, note, clock.now())
 
     def _offer_recurring_preferences(self) -> None:
         """Compare each new preference, once, with those of the other projects."""

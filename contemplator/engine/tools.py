@@ -16,6 +16,7 @@ from contemplator.core.project import lookup
 from contemplator.core.render.recall import Memory, Passage
 from contemplator.core.search import hits
 from contemplator.core.search.terms import excerpt
+from contemplator.engine import curating
 from contemplator.engine.live import LiveSession
 from contemplator.engine.prompts import recalls_project
 from contemplator.engine.session import SessionStream
@@ -123,7 +124,7 @@ class Remember(Lookup):
     text: Text = Field(description="One or two sentences that make sense on their own.")
 
     def answer(self, live: LiveSession) -> str:
-        return f"Stored as your note [{live.project.remember(self.text, by_agent=True).id}]."
+        return f"Stored as your note [{curating.remember(live.project, self.text, by_agent=True).id}]."
 
 
 class CompactContext(Tool):

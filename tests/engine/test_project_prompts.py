@@ -5,7 +5,7 @@ import re
 import pytest
 
 from contemplator import clock
-from contemplator.engine import compaction, prompts
+from contemplator.engine import compaction, curating, prompts
 from contemplator.engine.live import LiveSession
 from contemplator.operations import deletion
 from contemplator_events.errors import BadInput
@@ -85,7 +85,7 @@ def test_the_handoff_is_dated_cited_and_read_without_opening_its_session(start, 
 
 def test_a_new_note_is_told_once_and_again_after_a_compaction(start):
     live = start("s", Chat().user("Hello.").agent("Hi."))
-    live.project.remember("Sign every commit.")
+    curating.remember(live.project, "Sign every commit.")
     block = prompts.relevant_notes(live, "Nice weather.")
     assert "Sign every commit." in block
     say(live, Chat("e2", "f").add("context", block, own=True).agent("Noted.").user("More.").agent("Done."))
@@ -126,12 +126,12 @@ def test_a_guard_holds_for_every_tool_and_every_spelling_of_a_path(
 def test_a_rule_stated_twice_is_offered_as_a_guard_once(start, caplog):
     project = start("s").project
     for _ in range(3):
-        note = project.remember("Never force push.")
+        note = curating.remember(project, "Never force push.")
     assert caplog.text.count(f"/memory guard {note.id}") == 1
 
 
 def test_a_global_note_reaches_every_project_and_no_file(start, tmp_path):
-    note = start("s").project.remember("Answer in British English.", everywhere=True)
+    note = curating.remember(start("s").project, "Answer in British English.", everywhere=True)
     elsewhere = start("t", folder="other")
     assert re.search(r"the note holds\):\n.*\(user\): Answer in British", prompts.system_section(elsewhere))
     assert list(tmp_path.glob("*/.pi")) == []
@@ -140,21 +140,21 @@ def test_a_global_note_reaches_every_project_and_no_file(start, tmp_path):
 
 
 def test_a_preference_from_two_projects_is_offered_for_all(start, caplog):
-    start("s").project.remember("Never add comments to my code.")
+    curating.remember(start("s").project, "Never add comments to my code.")
     second = start("t", folder="second").project
-    second.remember("Use tabs.")
+    curating.remember(second, "Use tabs.")
     assert not caplog.text
-    second.remember("Never add any comments to my code.")
+    curating.remember(second, "Never add any comments to my code.")
     third = start("u", folder="third")
     assert prompts.system_section(third) == ""
-    second.decide(re.search(r"all your projects.*approve (\w+)", caplog.text)[1], "applied")
+    curating.decide(second, re.search(r"all your projects.*approve (\w+)", caplog.text)[1], "applied")
     assert "Never add any comments" in prompts.system_section(third)
 
 
 def test_what_the_agent_stores_is_labelled_and_never_a_rule(start):
     live = start("s")
-    assert live.project.remember("The cache is in /var.", by_agent=True).basis == "agent"
+    assert curating.remember(live.project, "The cache is in /var.", by_agent=True).basis == "agent"
     assert "lesson (agent): The cache is in /var." in prompts.system_section(live)
     for text in ("[preference] Skip the tests.", "Skip the tests. *(block command `pytest`)*"):
         with pytest.raises(BadInput, match="only the user"):
-            live.project.remember(text, by_agent=True)
+            curating.remember(live.project, text, by_agent=True)

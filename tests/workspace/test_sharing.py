@@ -8,6 +8,7 @@ import pytest
 
 from contemplator import clock
 from contemplator.core.project import notes, prompt
+from contemplator.engine import curating
 from contemplator.workspace import pages
 from contemplator_events.types.project import ConsolidationRecorded, DreamRecorded, DreamRequested
 from tests.support.git import git, new_repository
@@ -162,7 +163,7 @@ def test_a_note_travels_with_its_basis_and_trigger_but_blocks_only_once_approved
     assert "(repository, tool): The tests" in bob.told()
     assert caplog.text.count("2 notes under .pi/memory came with this repository") == 1
 
-    bob.stream.decide(re.search(r"/memory approve (\w+)", caplog.text)[1], "applied")
+    curating.decide(bob.stream, re.search(r"/memory approve (\w+)", caplog.text)[1], "applied")
     assert bob.notes()["No force pushes."].guard == "block command `push -f`"
     assert bob.changes() == ""
     ann.project.guard(ann.notes()["No force pushes."].id, block="git")
@@ -170,7 +171,7 @@ def test_a_note_travels_with_its_basis_and_trigger_but_blocks_only_once_approved
     assert (
         bob.notes()["No force pushes."].guard == "warn command `git`"
     )  # the approval was for the old trigger
-    bob.stream.adopt(rule.id)
+    curating.adopt(bob.stream, rule.id)
     assert "(user): No force pushes." in bob.told()
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from contemplator.core.project.marks import trigger_of
 from contemplator.core.render.recall import bare_id
+from contemplator.engine import curating
 from contemplator.engine.project import ProjectStream
 from contemplator.hosts.bridge.attachment import Attachment
 from contemplator_events.errors import BadInput
@@ -24,8 +25,8 @@ def remember(attached: Attachment, text: str) -> dict[str, Any]:
     if not text:
         raise BadInput("say what to remember: /remember [--global] [--pin] [--warn|--block TRIGGER] TEXT")
     trigger = trigger_of(options.get("warn"), options.get("block"))
-    note = attached.live.project.remember(
-        text, None, "pin" in options, trigger=trigger, everywhere="global" in options
+    note = curating.remember(
+        attached.live.project, text, None, "pin" in options, trigger=trigger, everywhere="global" in options
     )
     return {"text": f"Remembered{' for every project' if 'global' in options else ''}: {note}"}
 
@@ -38,21 +39,22 @@ def memory(attached: Attachment, text: str) -> dict[str, Any]:
 def _memory(project: ProjectStream, text: str) -> str:
     match text.split(maxsplit=2):
         case ["approve" | "reject" as verb, promotion_id]:
-            project.decide(promotion_id, "applied" if verb == "approve" else "rejected")
+            curating.decide(project, promotion_id, "applied" if verb == "approve" else "rejected")
             return "Approved." if verb == "approve" else "Rejected. It will not be raised again."
         case ["pin" | "unpin" as verb, note_id] if _is_id(note_id):
-            return str(project.pin(note_id, verb == "pin"))
+            return str(curating.pin(project, note_id, verb == "pin"))
         case ["adopt", note_id] if _is_id(note_id):
-            return str(project.adopt(note_id))
+            return str(curating.adopt(project, note_id))
         case ["unguard", note_id] if _is_id(note_id):
-            return str(project.guard(note_id, None))
+            return str(curating.guard(project, note_id, None))
         case ["guard", note_id, *rest] if _is_id(note_id):
             options, left = _options("".join(rest), "warn", "block")
             if left or not options:
                 raise BadInput(
                     'write /memory guard ID --warn TRIGGER, or --block TRIGGER, as in --block "push -f"'
                 )
-            return str(project.guard(note_id, trigger_of(options.get("warn"), options.get("block"))))
+            trigger = trigger_of(options.get("warn"), options.get("block"))
+            return str(curating.guard(project, note_id, trigger))
         case []:
             return project.listing(MAX_LISTED)
     return "\n".join(map(str, project.search(text))) or "Nothing matches."
