@@ -9,7 +9,7 @@ from pathlib import Path
 
 import contemplator
 from benchmarks import generated, repeated
-from benchmarks.cold import await_builder
+from benchmarks.processes import await_builder
 from benchmarks.table import Row, print_table, without_data
 from tests.support.desk import Desk
 from tests.support.model_server import ModelServer, Reply, call

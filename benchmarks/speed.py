@@ -15,8 +15,8 @@ from dataclasses import dataclass
 
 import contemplator
 from benchmarks import generated, repeated
-from benchmarks.cold import await_builder
 from benchmarks.generated import SIZES
+from benchmarks.processes import await_builder
 from benchmarks.table import Row, print_table, without_data
 from contemplator.core.ledger.ledger import Ledger, apply
 from contemplator.core.search import terms
