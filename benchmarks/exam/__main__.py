@@ -37,11 +37,11 @@ def main(arguments: list[str] | None = None) -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks.exam",
-        description="Score memories of a Pi session by what can be answered from them alone. "
+        description="Score memories of a session by what can be answered from them alone. "
         "It sends the session to your model, and spends your own tokens.",
     )
     add = parser.add_argument
-    add("session", type=Path, help="a Pi session file")
+    add("session", type=Path, help="a session file of Pi, Claude Code or Codex")
     add("--model", required=True, metavar="NAME", help="the litellm model that plays every role")
     add("--memories", nargs="+", choices=MEMORIES, help="default: ours, digest, and host or else summary")
     add("--whole", action="store_true", help="examine the whole file, even if the host has compacted it")

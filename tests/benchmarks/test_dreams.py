@@ -1,3 +1,5 @@
+import pytest
+
 from benchmarks.dreams.__main__ import main
 from tests.support.scripts import agents, dream, note
 from tests.support.sessions import pi_file, pi_message
@@ -25,3 +27,13 @@ def test_each_report_has_what_the_next_session_would_be_told(models, monkeypatch
         {"observer"},
         {"dreamer"},
     ]
+
+
+@pytest.mark.parametrize("host", ["claude", "codex"])
+def test_another_hosts_file_is_dreamt(models, monkeypatch, capsys, data, host):
+    rule = "Leave the billing export alone."
+    model = models.add(agents(dreamer=dream(lambda request: [note(request, "Do not edit sales.csv", rule)])))
+    monkeypatch.setenv("CONTEMPLATOR_API_BASE", models.url)
+    [sample] = (data / "hosts" / host / "compaction").glob("*.jsonl")
+    main([str(sample), "--model", model.name, "--timeout", "60"])
+    assert f"preference (user): {rule}" in capsys.readouterr().out.partition("system prompt gets")[2]

@@ -208,3 +208,23 @@ def test_a_version_1_file_is_cut_at_the_place_that_its_compaction_names(tmp_path
     transcript = load(pi_file(tmp_path / "s.jsonl", entries, version=1), whole=False)
     assert re.findall(r"FACT_\d+|Understood", as_text(transcript.entries)) == ["FACT_000", "Understood"]
     assert transcript.host_summary == HOST_SUMMARY
+
+
+@pytest.mark.parametrize("host", ["claude", "codex"])
+def test_another_hosts_file_is_examined(exam, data, host):
+    def write_one(request):
+        [id] = re.findall(r"^\[(\w+)\] user: check.py fails", request.text, re.M)
+        question = {"question": "What is untouchable?", "reference": "Port sales.csv", "kind": "rule"}
+        return call("record_questions", questions=[question | {"evidence": [id]}])
+
+    def answer_one(request):
+        found = re.search(r"Do not edit (sales\.csv)", request.text)
+        return call("record_answers", answers=[{"number": 1, "answer": found[1] if found else "Unknown."}])
+
+    [sample] = (data / "hosts" / host / "compaction").glob("*.jsonl")
+    (exam.folder / "s.jsonl").write_bytes(sample.read_bytes())
+    exam.scripts |= {"writer": write_one, "answerer": answer_one}
+    result = exam.result("--questions 1 --memories ours digest summary")
+    scores = {name: memory["score"] for name, memory in result["memories"].items()}
+    assert scores == {"ours": 100, "digest": 100, "summary": 0}
+    assert result["cut_at_compaction"]
