@@ -204,14 +204,13 @@ def test_forks_and_clones_inherit_and_new_and_reload_carry_on(desk):
     )
     desk.settings(observeAfterTokens=1)
     pi = desk.start("-e", desk.folder / "again.ts")
-    for fact in FACTS[:2]:
+
+    def prompt_and_observe(fact):
         pi.prompt(fact)
-        until(
-            lambda: (
-                not desk.session(pi).status()["backlog"]["entries"] and "Noted: Und" in pi.command("/om:view")
-            )
-        )
-    until_observed(desk.session(pi))
+        until(lambda: re.search(f"Noted: {fact}.*Noted: Understood", pi.command("/om:view"), re.S))
+
+    for fact in FACTS[:2]:
+        prompt_and_observe(fact)
     paid = len(desk.model.requests("observer"))
     pi.ask("clone")
     assert f"Noted: {FACTS[1]}" in pi.command("/om:view")
@@ -223,8 +222,8 @@ def test_forks_and_clones_inherit_and_new_and_reload_carry_on(desk):
     assert FACTS[1] not in view
     assert len(desk.model.requests("observer")) == paid
     pi.ask("new_session")
-    pi.prompt(FACTS[2])
-    assert re.findall(r"user: .*(FACT_\d+)", pi.command("/om:view")) == ["FACT_02"]
+    prompt_and_observe(FACTS[2])
+    assert re.findall(r"user: (.*)", pi.command("/om:view")) == [FACTS[2], f"Noted: {FACTS[2]}"]
     assert pi.notices(level="warning") == []
 
 
