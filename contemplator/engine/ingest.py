@@ -22,7 +22,7 @@ _NOT_MEMORY = (Entry, EntryEdited, HostSummarized)
 def read(path: Path, warn: Warn) -> Transcript:
     """A host's session file, unless the user turned that session off."""
     transcript = known.read(path, warn)
-    if mark := switch.found_mark(transcript.id, transcript.opened.parent):
+    if mark := switch.found_mark(transcript.id, transcript.opened.parent, *transcript.delegators):
         raise BadInput(f"contemplator was off for the session in {path}: to store it anyway, remove {mark}")
     return transcript
 

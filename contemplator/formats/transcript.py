@@ -29,6 +29,8 @@ class Transcript:
     items: list[Item]
     leaf: str | None
     compactions: tuple[HostCompaction, ...] = ()
+    delegators: tuple[str, ...] = ()
+    """The sessions that a subagent worked for."""
 
     @property
     def entries(self) -> list[Entry]:

@@ -183,7 +183,14 @@ def test_a_claude_code_fork_names_its_parent_and_shares_its_entries(tmp_path):
     [
         ("c1", "c1.jsonl", CLAUDE),
         ("c1", "c2.jsonl", [*CLAUDE, row("n", "a5", "user", "A fork.", sessionId="c2")]),
+        ("c1", "c1/subagents/agent-1.jsonl", [CLAUDE[8]]),
         ("t1", "rollout-1-t1.jsonl", CODEX),
+        ("t1", "rollout-1-t2.jsonl", [item("session_meta", id="t2", parent_thread_id="t1"), *CODEX[1:]]),
+        (
+            "t1",
+            "rollout-1-t3.jsonl",
+            [item("session_meta", id="t3", parent_thread_id="t2", session_id="t1"), *CODEX[1:]],
+        ),
     ],
 )
 def test_a_session_that_was_turned_off_is_ingested_only_once_its_mark_is_gone(

@@ -48,7 +48,8 @@ class ClaudeCodeFormat:
         )
         converter = Converter(delegated)
         items = [*converter.convert(tree), *converter.flush()]
-        return Transcript(session_id, opened, items, converter.leaf, tuple(converter.compactions))
+        delegators = (named,) if delegated else ()
+        return Transcript(session_id, opened, items, converter.leaf, tuple(converter.compactions), delegators)
 
 
 def subagent_id(session_id: str, agent_id: str) -> str:

@@ -40,7 +40,9 @@ class CodexFormat:
         converter = Converter(meta)
         items = [*converter.convert([*history(path, warn), *own_rows]), *converter.flush()]
         opened = opening(meta | {"cwd": meta.get("cwd") or _folder_in(own_rows)}, path)
-        return Transcript(meta["id"], opened, items, converter.leaf, tuple(converter.compactions))
+        parent_and_root = string(meta.get("parent_thread_id")), string(meta.get("session_id"))
+        delegators = tuple(filter(None, parent_and_root)) if is_delegated(meta) else ()
+        return Transcript(meta["id"], opened, items, converter.leaf, tuple(converter.compactions), delegators)
 
 
 def meta_of(path: Path) -> Row:
