@@ -71,6 +71,20 @@ def test_a_failure_that_survives_four_edits_is_a_loop_flagged_or_not(is_error):
     assert "KeyError: 'id'" in loop.text
 
 
+@pytest.mark.parametrize(
+    ("tool", "output", "cause"),
+    [
+        ("edit", 'Validation failed:\n  - newText: is required\n{\n  "path": "a"\n}', "newText: is required"),
+        ("bash", "E\nKeyError: 'id'\n\nRan 7 tests in 0.1s\n\nFAILED (errors=1)", "KeyError: 'id'"),
+        ("bash", "built\nport 80 is taken\nWaiting for the debugger to disconnect...\n", "port 80 is taken"),
+        ("bash", "..F\n1 failed, 2 passed\nnpm notice new", "1 failed, 2 passed"),
+    ],
+)
+def test_a_loop_quotes_the_cause_and_not_what_follows_it(tool, output, cause):
+    arguments = {"command": "check"} if tool == "bash" else {"path": "a"}
+    assert detect([call(tool, arguments, output, True)] * 3).text.endswith(cause)
+
+
 def test_different_commands_that_meet_the_same_failure_are_a_loop():
     steps = [bash(f"pip install {flag} x", "ERROR: no match for x", True) for flag in ("", "-U", "-q", "-v")]
     assert detect(steps).kind == "failure"

@@ -37,6 +37,14 @@ def telling_lines(output: str, max_causes: int) -> list[str]:
     return list(dict.fromkeys(shorten(line, 200) for line in (*causes, *tallies)))
 
 
+def cause(output: str, *, is_command: bool) -> str:
+    """What best states a failure: of a command one line, and of any other tool its start."""
+    lines = [line for line in output.split("\n") if not _TRAILER.match(line)] or [output]
+    if not is_command:
+        return one_line(" ".join(lines[:2]))
+    return next(iter(telling_lines(output, 1)), lines[-1])
+
+
 def is_silent(output: str) -> bool:
     """True where a command printed nothing, as a search does that finds nothing."""
     return len(output) < 200 and all(map(_TRAILER.match, output.split("\n")))

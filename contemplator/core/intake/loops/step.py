@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from hashlib import blake2b
 
-from contemplator.core.text import shell
+from contemplator.core.text import outputs, shell
 from contemplator_events.types.conversation import EntryRecorded
 from contemplator_events.types.records import RecordedCall
 
@@ -40,7 +40,6 @@ _ERROR = re.compile(
     r"|: (?:command not found|No such file or directory|Permission denied)"
 )
 _ERROR_HINTS = ("rror", "ail", "AIL", "ERROR", "xception", "fatal", "panic", "found", "No such", "denied")
-_TALLY = re.compile(r"\b\d{1,6} (?:pass|fail|error)")
 # What a host's shell adds to a result. Alone, it is how `grep` or `test` answers "no".
 _EXIT_STATUS = ("Command exited with code", "(no output)")
 
@@ -108,7 +107,8 @@ def step(call_entry: str, call: RecordedCall, answer: EntryRecorded) -> Step:
     lines = [line for line in lines if not line.startswith(_EXIT_STATUS)]
     # A file that is read may well quote errors.
     failed = is_error or (call.kind != "read" and any(map(_reports_error, _outcome(lines))))
-    error, failure = _failure(tool, lines) if failed and lines else ("", None)
+    failure = _failure(tool, lines) if failed and lines else None
+    error = outputs.cause("\n".join(lines), is_command=bool(command) or not is_error) if failure else ""
     unread_hundreds = max(0, len(result) - 2 * END_CHARS) // 100  # coarse, as timings vary in length
 
     return Step(
@@ -161,13 +161,11 @@ def _reports_error(line: str) -> bool:
     return any(map(line.__contains__, _ERROR_HINTS)) and _ERROR.search(line) is not None
 
 
-def _failure(tool: str, lines: list[str]) -> tuple[str, str]:
-    """The line to quote, and a signature that changes when the errors or the tally of tests change."""
+def _failure(tool: str, lines: list[str]) -> str:
+    """A signature that changes when the errors or the tally of tests change."""
     suspects = [line for line in lines if "rror" in line or "ail" in line or "AIL" in line or "pass" in line]
-    errors = (line for line in reversed(lines) if _reports_error(line) and not _TALLY.search(line))
-    fallback = next(filter(_reports_error, suspects), lines[-1])
     signature = "\n".join([tool, *suspects, *lines[-END_LINES:]])
-    return next(errors, fallback), _fingerprint(_LINE_NUMBER.sub("", signature))
+    return _fingerprint(_LINE_NUMBER.sub("", signature))
 
 
 def _is_waiting(subject: str, lines: list[str]) -> bool:
