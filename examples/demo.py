@@ -45,7 +45,7 @@ def main() -> None:
             )
         finally:
             run("stop", show=False)
-    print("\nNext, try your own latest Pi session: .venv/bin/contemplator ingest")
+    print("\nNext, try your own latest session: .venv/bin/contemplator ingest")
 
 
 if __name__ == "__main__":

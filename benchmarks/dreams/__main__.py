@@ -15,7 +15,7 @@ def main(arguments=None):
         "CONTEMPLATOR_API_BASE gives the endpoint.",
     )
     parser.add_argument(
-        "files", nargs="+", type=Path, metavar="FILE", help="Pi session files, the oldest first"
+        "files", nargs="+", type=Path, metavar="FILE", help="session files of any host, the oldest first"
     )
     parser.add_argument("--model", required=True, metavar="NAME", help="a litellm model")
     parser.add_argument("--observer-model", metavar="NAME", help="another model for the observer")
